@@ -1,0 +1,221 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	bolt "go.etcd.io/bbolt"
+
+	"cb/internal/wire"
+)
+
+func editBolt(t *testing.T, path string, options *bolt.Options, edit func(*bolt.Tx) error) {
+	t.Helper()
+	db, err := bolt.Open(path, 0o600, options)
+	must(t, err)
+	if edit != nil {
+		must(t, db.Update(edit))
+	}
+	must(t, db.Close())
+}
+
+func TestOnlyAChangeWritesToTheFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "new", "state.db")
+	s, reader := open(t, path), openAs(t, path, true)
+	lookAround := func() {
+		for _, s := range []*tested{s, reader} {
+			s.list()
+			s.history("a")
+		}
+		_, err := s.Delete(t.Context(), []string{"missing"}, always)
+		must(t, err)
+	}
+	lookAround()
+	if _, err := os.Stat(filepath.Dir(path)); err == nil {
+		t.Error("looking created the folder")
+	}
+
+	s.mustRun("a")
+	before := read(t, path)
+	lookAround()
+	must(t, s.Update(t.Context(), "a", look))
+	equal(t, "unchanged", bytes.Equal(read(t, path), before), true)
+}
+
+func TestACreationThatWasCutShortIsANewStore(t *testing.T) {
+	model := newPath(t)
+	editBolt(t, model, &bolt.Options{PageSize: pageSize}, nil)
+	for _, size := range []int{0, 512, pageSize, 2 * pageSize, 3 * pageSize, 4 * pageSize} {
+		path := newPath(t)
+		must(t, os.WriteFile(path, read(t, model)[:size], 0o600))
+		equal(t, "circuits", openAs(t, path, true).names(), "")
+		s := open(t, path)
+		s.mustRun("a")
+		equal(t, "circuits", s.names(), "a")
+		equal(t, "warnings", len(s.warned()), 0)
+	}
+}
+
+func TestWhatIsNotOursIsLeftAlone(t *testing.T) {
+	foreign := func(tx *bolt.Tx) error {
+		_, err := tx.CreateBucket([]byte("theirs"))
+		return err
+	}
+	newer := func(bucket, key string) func(string) {
+		return func(path string) {
+			open(t, path).mustRun("a")
+			editBolt(t, path, nil, func(tx *bolt.Tx) error {
+				return tx.Bucket([]byte(bucket)).Put([]byte(key), wire.Encode(formatVersion+1, []byte(key), func(*wire.Codec) {}))
+			})
+		}
+	}
+	tests := []struct {
+		name, words string
+		create      func(path string)
+	}{
+		{"text", "not cb's", func(path string) { must(t, os.WriteFile(path, bytes.Repeat([]byte("notes\n"), 5000), 0o600)) }},
+		{"one byte", "not cb's", func(path string) { must(t, os.WriteFile(path, []byte("\n"), 0o600)) }},
+		{"another program's bbolt", "not cb's", func(path string) { editBolt(t, path, nil, foreign) }},
+		{"one that bbolt would write to on opening", "not cb's", func(path string) {
+			editBolt(t, path, &bolt.Options{NoFreelistSync: true, PageSize: 16384}, foreign)
+		}},
+		{"a newer format", "newer cb", newer(metaBucket, formatKey)},
+		{"a newer record", "newer cb", newer(circuitsBucket, "a")},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			path := newPath(t)
+			tt.create(path)
+			before := read(t, path)
+			s := open(t, path)
+			failsWith(t, s.run(t.Context(), "a"), tt.words)
+			_, err := s.List(t.Context())
+			failsWith(t, err, tt.words)
+			equal(t, "unchanged", bytes.Equal(read(t, path), before), true)
+		})
+	}
+}
+
+func TestOnlyARegularFileIsAStore(t *testing.T) {
+	fifo, loop := newPath(t), newPath(t)
+	must(t, syscall.Mkfifo(fifo, 0o600))
+	must(t, os.Symlink(loop, loop))
+	for path, words := range map[string]string{fifo: "not a regular file", t.TempDir(): "not a regular file", loop: "symbolic links"} {
+		s := open(t, path)
+		failsWith(t, s.run(t.Context(), "a"), words)
+		failsWith(t, s.Acquire(t.Context(), "a"), words)
+	}
+}
+
+func TestAStuckLockIsGivenUpOnAndNotKept(t *testing.T) {
+	path := newPath(t)
+	s := open(t, path)
+	s.mustRun("a")
+	holder, err := os.Open(path)
+	must(t, err)
+	must(t, syscall.Flock(int(holder.Fd()), syscall.LOCK_EX))
+	failsWith(t, s.run(briefly(t), "a"), "locked")
+	must(t, s.Acquire(briefly(t), "a"))
+
+	must(t, holder.Close())
+	s.mustRun("a")
+	equal(t, "successes", s.list("a")[0].Totals.Successes, 2)
+	equal(t, "warnings", len(s.warned()), 0)
+}
+
+func TestAFileThatVanishesIsBegunAgain(t *testing.T) {
+	path := newPath(t)
+	s := open(t, path)
+	s.mustRun("a")
+	must(t, os.RemoveAll(filepath.Dir(path)))
+	s.mustRun("b")
+	equal(t, "circuits", s.names(), "b")
+	equal(t, "warnings", strings.Join(s.warned(), "|"), "the state file has vanished; began a new one")
+}
+
+func TestALinkLeadsToTheSameStoreAndLeases(t *testing.T) {
+	path := newPath(t)
+	link := filepath.Join(filepath.Dir(path), "link")
+	must(t, os.Symlink("state.db", link))
+	s := open(t, link)
+	s.mustRun("a")
+	must(t, s.Acquire(t.Context(), "a"))
+	equal(t, "circuits", open(t, path).names(), "a")
+	equal(t, "another gets the lease by the real name", tryLease(t, path, "a").got, false)
+}
+
+func TestPlantedLinksAreNotFollowed(t *testing.T) {
+	path, victim := newPath(t), newPath(t)
+	must(t, os.Symlink(victim, path+".lock"))
+	failsWith(t, open(t, path).Acquire(t.Context(), "a"), "state.db.lock")
+	if os.Geteuid() == 0 {
+		must(t, os.Symlink(victim, path))
+		must(t, os.Lchown(path, 65534, 65534))
+		failsWith(t, open(t, path).run(t.Context(), "a"), "another user")
+	}
+	if _, err := os.Stat(victim); err == nil {
+		t.Error("the link's target was created")
+	}
+}
+
+func TestFilesBesideTheStateFileServeTheSameUsers(t *testing.T) {
+	path := newPath(t)
+	s := open(t, path)
+	s.mustRun("a")
+	uid := os.Geteuid()
+	if uid == 0 {
+		uid = 65534
+	}
+	must(t, os.Chown(path, uid, -1))
+	must(t, os.Chmod(path, 0o660))
+	must(t, s.Acquire(t.Context(), "a"))
+	must(t, os.Truncate(path, 100))
+	s.mustRun("a")
+	for _, name := range []string{path, path + ".lock"} {
+		info, err := os.Stat(name)
+		must(t, err)
+		got, _ := owner(info)
+		equal(t, "owner of "+name, got, uid)
+		equal(t, "mode of "+name, info.Mode().Perm(), 0o660)
+	}
+}
+
+func TestTheFileLevelsOff(t *testing.T) {
+	path := newPath(t)
+	s := open(t, path)
+	s.mustRun(slices.Repeat([]string{"a"}, 2*HistoryLimit)...)
+	size := len(read(t, path))
+	s.mustRun(slices.Repeat([]string{"a"}, 3*HistoryLimit)...)
+	equal(t, "size", len(read(t, path)), size)
+}
+
+// To take a sound file for a damaged one would lose every circuit in it.
+func TestASoundFileIsNeverTakenForDamaged(t *testing.T) {
+	t.Parallel()
+	s, dice := open(t, newPath(t)), rand.New(rand.NewPCG(1, 1))
+	name := func() string {
+		n := dice.IntN(300)
+		return fmt.Sprint(n, strings.Repeat("x", n%190))
+	}
+	for step := range 1500 {
+		s.mustRun(name())
+		if step%100 == 99 {
+			var names []string
+			for range dice.IntN(400) {
+				names = append(names, name())
+			}
+			_, err := s.Delete(t.Context(), names, always)
+			must(t, err)
+		}
+	}
+	if warnings := s.warned(); len(warnings) > 0 {
+		t.Error(warnings)
+	}
+}
