@@ -1,0 +1,120 @@
+package proc
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Shell runs scripts that have no #! line, and hooks.
+const Shell = "/bin/sh"
+
+// defaultPath is searched when PATH is not set.
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+var errNotFound = errors.New("not found")
+
+func codeOf(startErr error) int {
+	if errors.Is(startErr, errNotFound) {
+		return CodeNotFound
+	}
+	return CodeNotExecutable
+}
+
+// start forks by the system call, since os/exec finds commands by other rules
+// than a shell's, and tries the kernel with a second fork first.
+func (c Command) start() (pid int, err error) {
+	path, err := lookUp(c.Args[0])
+	if err != nil {
+		return 0, fmt.Errorf("cannot run %q: %w", c.Args[0], err)
+	}
+	attr := &syscall.ProcAttr{
+		Env:   c.Env,
+		Files: []uintptr{descriptor(c.Stdin, 0), descriptor(c.Stdout, 1), descriptor(c.Stderr, 2)},
+		Sys:   endWithParent(),
+	}
+	if attr.Env == nil {
+		attr.Env = os.Environ()
+	}
+	pid, err = syscall.ForkExec(path, c.Args, attr)
+	if errors.Is(err, syscall.ENOEXEC) && isText(path) {
+		pid, err = syscall.ForkExec(Shell, append([]string{"sh", "--", path}, c.Args[1:]...), attr)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("cannot run %q: %w", path, explain(path, err))
+	}
+	return pid, nil
+}
+
+func descriptor(file *os.File, inherited uintptr) uintptr {
+	if file == nil {
+		return inherited
+	}
+	return file.Fd()
+}
+
+// lookUp gives the first executable file of that name in PATH. Failing that it
+// gives the first file, so that the error is the one about its permissions.
+func lookUp(name string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	dirs, isSet := os.LookupEnv("PATH")
+	if !isSet {
+		dirs = defaultPath
+	}
+	var first string
+	for dir := range strings.SplitSeq(dirs, ":") {
+		path := cmp.Or(dir, ".") + "/" + name
+		if info, err := os.Stat(path); err != nil || info.IsDir() {
+			continue
+		}
+		if unix.Access(path, unix.X_OK) == nil {
+			return path, nil
+		}
+		first = cmp.Or(first, path)
+	}
+	if first == "" {
+		return "", fmt.Errorf("%w in PATH %s", errNotFound, dirs)
+	}
+	return first, nil
+}
+
+// explain puts right the kernel's errors where they mislead.
+func explain(path string, err error) error {
+	info, statErr := os.Stat(path)
+	switch missing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR); {
+	case missing && statErr != nil:
+		return errNotFound
+	case missing:
+		if interpreter, ok := bytes.CutPrefix(firstLine(path), []byte("#!")); ok {
+			return fmt.Errorf("its interpreter %q is %w", interpreter, errNotFound)
+		}
+		return fmt.Errorf("its loader is %w", errNotFound)
+	case statErr == nil && info.IsDir():
+		return syscall.EISDIR
+	}
+	return err
+}
+
+// isText is the test by which shells tell a script from another machine's binary.
+func isText(path string) bool { return !bytes.ContainsRune(firstLine(path), 0) }
+
+func firstLine(path string) []byte {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	head := make([]byte, 128)
+	n, _ := file.Read(head)
+	line, _, _ := bytes.Cut(head[:n], []byte("\n"))
+	return line
+}
