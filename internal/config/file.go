@@ -1,0 +1,80 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+const maxFileSize = 1 << 20
+
+// file is what a config file says. The zero value is no file.
+type file struct {
+	path     value
+	store    value
+	defaults section
+	circuits map[string]section
+	names    []string // of the circuits, in the file's order
+}
+
+// section is one table. Its mistake stops only the calls that it applies to.
+type section struct {
+	values  layer
+	problem error
+	header  int // the line that began it
+}
+
+// openFile finds and reads the config file, keeping the circuits that are wanted.
+func openFile(flags Flags, wanted func(circuit string) bool) (*file, error) {
+	path, named := chosen(flags, File, "CB_CONFIG")
+	var err error
+	if named {
+		path.text, err = expandHome(path.text)
+	} else if path.text, err = defaultPath("XDG_CONFIG_HOME", ".config", "config.toml"); err != nil {
+		return &file{}, nil // with no home, there is no default file
+	} else {
+		path.source = fromDefault
+	}
+	var data []byte
+	if err == nil {
+		data, err = readLimited(path.text)
+	}
+	switch {
+	case err != nil && named:
+		return nil, fmt.Errorf("%s: %w", path.place(), err)
+	case err != nil && isAbsent(path.text, err):
+		path.text += " (not found)"
+		return &file{path: path}, nil
+	case err != nil:
+		return nil, fmt.Errorf("the config file: %w", err)
+	}
+	f := &file{path: path, circuits: map[string]section{}}
+	return f, f.read(bytes.TrimPrefix(data, []byte("\ufeff")), wanted)
+}
+
+func readLimited(path string) ([]byte, error) {
+	opened, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	data, err := io.ReadAll(io.LimitReader(opened, maxFileSize+1))
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
+	}
+	return data, err
+}
+
+// isAbsent tells a missing file from one that cannot be read. A home that the user
+// may not enter, as after `su` without a login, holds no file of theirs.
+func isAbsent(path string, err error) bool {
+	if errors.Is(err, fs.ErrPermission) {
+		_, statErr := os.Lstat(path)
+		return statErr != nil
+	}
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}

@@ -1,0 +1,166 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cb/internal/breaker"
+	"cb/internal/hint"
+)
+
+// The tables of a config file.
+const (
+	defaultsTable = "defaults"
+	circuitTable  = "circuit"
+)
+
+func canonical(key string) string { return strings.ReplaceAll(strings.ToLower(key), "_", "-") }
+
+// read sorts the statements into sections. It fails only on a mistake that could
+// be meant for any circuit.
+func (f *file) read(data []byte, wanted func(circuit string) bool) error {
+	var doc document
+	settings := Table()
+	for st := range doc.statements(data) {
+		top := canonical(st.path[0])
+		switch name, forCircuit := circuitOf(st); {
+		case top == defaultsTable:
+			f.defaults.add(settings, st, 1, value{source: fromDefaultsTable, path: f.path.text, table: "[defaults]"})
+		case forCircuit && wanted(name):
+			f.addToCircuit(settings, st, name)
+		case forCircuit, top == circuitTable && st.value == nil:
+		default:
+			if err := f.readTop(settings, st); err != nil {
+				return err
+			}
+		}
+	}
+	if doc.Error() != nil {
+		return doc.syntaxError(f.path.text)
+	}
+	return nil
+}
+
+// circuitOf says which circuit a statement was meant for, even one under a header
+// that is misspelt or lacks its quotes.
+func circuitOf(st statement) (name string, ok bool) {
+	switch {
+	case st.header >= 2:
+		return strings.Join(st.path[1:st.header], "."), true
+	case len(st.path) >= 3 && canonical(st.path[0]) == circuitTable:
+		return strings.Join(st.path[1:len(st.path)-1], "."), true
+	}
+	return "", false
+}
+
+func (f *file) addToCircuit(settings []Setting, st statement, name string) {
+	s, known := f.circuits[name]
+	if !known {
+		f.names = append(f.names, name)
+	}
+	at := fmt.Sprintf("%s:%d", f.path.text, st.line)
+	switch nameErr := breaker.CheckName(name); {
+	case s.problem != nil:
+	case canonical(st.path[0]) != circuitTable:
+		s.problem = hint.With(fmt.Errorf("%s: unknown table %.60q", at, st.path[0]), "write %s", headerOf(name))
+	case st.path[1] != name:
+		s.problem = hint.With(fmt.Errorf("%s: a dot in the name %.200q begins another table", at, name), "quote the name: %s", headerOf(name))
+	case nameErr != nil:
+		s.problem = fmt.Errorf("%s: the name %.60q %w", at, name, nameErr)
+	default:
+		s.add(settings, st, 2, value{source: fromCircuitTable, path: f.path.text, table: headerOf(name)})
+	}
+	f.circuits[name] = s
+}
+
+func headerOf(name string) string {
+	if strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" || name == "" {
+		name = strconv.Quote(name)
+	}
+	return "[circuit." + name + "]"
+}
+
+// readTop takes a statement that is in none of cb's tables.
+func (f *file) readTop(settings []Setting, st statement) (err error) {
+	v := value{source: fromFileTop, key: strings.Join(st.path, "."), path: f.path.text, line: st.line}
+	_, isSetting := find(settings, st.path[len(st.path)-1])
+	switch {
+	case canonical(v.key) != Store && isSetting:
+		return hint.With(fmt.Errorf("%s is in no table that takes it", v.place()), "put it under [defaults] or [circuit.NAME]")
+	case canonical(v.key) != Store || st.value == nil:
+		unknown := hint.With(fmt.Errorf("%s:%d: unknown key or table %.60q", v.path, v.line, v.key), "the file takes store, [defaults] and [circuit.NAME]")
+		return hint.Near(unknown, st.path[0], []string{Store, defaultsTable, circuitTable})
+	case f.store.line != 0:
+		return fmt.Errorf("%s repeats line %d", v.place(), f.store.line)
+	}
+	if v.text, err = flagText(st.value, Shell); err == nil {
+		err = notEmpty(nil, v.text)
+	}
+	if err != nil {
+		return fmt.Errorf("%s %w", v.place(), err)
+	}
+	f.store = v
+	return nil
+}
+
+// add takes a statement whose key begins at the given depth, and keeps the first
+// mistake. The value has its place filled in but for the key and the line.
+func (s *section) add(settings []Setting, st statement, depth int, v value) {
+	v.key, v.line = strings.Join(st.path[depth:], "."), st.line
+	switch {
+	case s.problem != nil:
+	case len(st.path) == depth && st.value != nil:
+		s.problem = fmt.Errorf("%s:%d: %s must be a table", v.path, v.line, st.path[0])
+	case len(st.path) == depth && s.header != 0:
+		s.problem = hint.With(fmt.Errorf("%s:%d: %s repeats line %d", v.path, v.line, v.table, s.header), "merge the two tables")
+	case len(st.path) == depth:
+		s.header = st.line
+	default:
+		s.problem = s.set(settings, st, v)
+	}
+}
+
+func (s *section) set(settings []Setting, st statement, v value) (err error) {
+	setting, known := find(settings, v.key)
+	earlier, repeated := s.values[setting.Name]
+	switch {
+	case !known || st.value == nil:
+		v.key = fmt.Sprintf("%.60q", v.key)
+		return hint.Near(fmt.Errorf("%s is an unknown key", v.place()), canonical(st.path[len(st.path)-1]), keys(settings))
+	case setting.Name == Store:
+		return hint.With(fmt.Errorf("%s is not a key of a table", v.place()), "move it above the first table")
+	case setting.flagOnly:
+		return hint.With(fmt.Errorf("%s is not a key of a table", v.place()), "give --%s on the command line", setting.Name)
+	case v.source == fromDefaultsTable && (setting.Name == show || setting.Name == quiet):
+		return hint.With(fmt.Errorf("%s would swallow the output of every job, as in `cb run -- dump | gzip`", v.place()), "set it under [circuit.NAME]")
+	case repeated:
+		return hint.With(fmt.Errorf("%s repeats %s on line %d", v.place(), earlier.key, earlier.line), "keep one of them")
+	}
+	if v.text, err = flagText(st.value, setting.Kind); err != nil {
+		return fmt.Errorf("%s %w", v.place(), err)
+	}
+	if s.values == nil {
+		s.values = layer{}
+	}
+	s.values[setting.Name] = v
+	return nil
+}
+
+func find(settings []Setting, key string) (Setting, bool) {
+	key = canonical(key)
+	if i := slices.IndexFunc(settings, func(s Setting) bool { return s.Name == key }); i >= 0 {
+		return settings[i], true
+	}
+	return Setting{}, false
+}
+
+func keys(settings []Setting) (names []string) {
+	for _, setting := range settings {
+		if !setting.flagOnly {
+			names = append(names, setting.Name)
+		}
+	}
+	return names
+}

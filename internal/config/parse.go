@@ -1,0 +1,141 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cb/internal/breaker"
+	"cb/internal/hint"
+)
+
+// Each parser stores what it has read, or says what is wrong in words that follow
+// the quoted text. Letter case and outer spaces never matter.
+
+func tidy(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+func zeroIfOff(text string) string {
+	if tidy(text) == "off" {
+		return "0"
+	}
+	return text
+}
+
+func notEmpty(_ *Settings, text string) error {
+	if text == "" {
+		return errors.New("is empty")
+	}
+	return nil
+}
+
+// parseCount reads a decimal number, so 010 is ten.
+func parseCount(to *int, text string, least, most int) error {
+	n, err := strconv.Atoi(tidy(text))
+	if err != nil || n < least || n > most {
+		return fmt.Errorf("is not a whole number from %d to %d", least, most)
+	}
+	*to = n
+	return nil
+}
+
+// ParseCode reads an exit code.
+func ParseCode(to *int, text string) error { return parseCount(to, text, 0, 255) }
+
+// decimal is ParseFloat without its NaN, infinities, hex and underscores.
+func decimal(text string) (float64, bool) {
+	n, err := strconv.ParseFloat(text, 64)
+	return n, err == nil && strings.Trim(text, "0123456789.+-e") == "" && !strings.Contains(text, "_")
+}
+
+func parseShare(to *float64, text string) error {
+	number, percent := strings.CutSuffix(tidy(zeroIfOff(text)), "%")
+	share, ok := decimal(strings.TrimSpace(number))
+	if percent {
+		share /= 100
+	}
+	if !ok || share < 0 || share > 1 {
+		return hint.With(errors.New("is not a share from 0 to 1"), "write 0.6 or 60%%")
+	}
+	*to = share
+	return nil
+}
+
+func parseFactor(to *float64, text string) error {
+	factor, ok := decimal(tidy(text))
+	if !ok || factor < 1 {
+		return hint.With(errors.New("is not a number of at least 1"), "2 doubles the wait, and 1 keeps it fixed")
+	}
+	*to = factor
+	return nil
+}
+
+func parseSwitch(to *bool, text string) error {
+	switch tidy(text) {
+	case "true", "yes", "on", "1":
+		*to = true
+	case "false", "no", "off", "0":
+		*to = false
+	default:
+		return errors.New("is neither true nor false")
+	}
+	return nil
+}
+
+// parseCodes reads a list of codes and ranges. An empty one undoes an inherited list.
+func parseCodes(to *breaker.Codes, text string) error {
+	*to = breaker.Codes{}
+	if text = tidy(text); text == "" || text == "off" {
+		return nil
+	}
+	for item := range strings.SplitSeq(text, ",") {
+		from, until, isRange := strings.Cut(item, "-")
+		if !isRange {
+			until = from
+		}
+		var first, last int
+		if ParseCode(&first, from) != nil || ParseCode(&last, until) != nil || first > last {
+			return hint.With(errors.New("is not a list of exit codes from 0 to 255"), "write codes and rising ranges, as in 0,24,64-78")
+		}
+		for code := first; code <= last; code++ {
+			to[code] = true
+		}
+	}
+	return nil
+}
+
+func showChoices() []string {
+	return []string{string(breaker.ShowAll), string(breaker.ShowFailures), string(breaker.ShowChanges)}
+}
+
+func parseShow(to *breaker.Show, text string) error {
+	if !slices.Contains(showChoices(), tidy(text)) {
+		return hint.Near(errors.New("is not all, failures or changes"), text, showChoices())
+	}
+	*to = breaker.Show(tidy(text))
+	return nil
+}
+
+func parseQuiet(to *breaker.Show, text string) error {
+	var on bool
+	err := parseSwitch(&on, text)
+	if *to = breaker.ShowAll; on {
+		*to = breaker.ShowFailures
+	}
+	return err
+}
+
+// parseShell takes a command line. An empty one, or "off", undoes an inherited one.
+func parseShell(to *string, text string) error {
+	switch {
+	case strings.HasPrefix(text, "-"):
+		return hint.With(errors.New("is not a shell command"), "put the command right after the flag, in quotes")
+	case strings.ContainsRune(text, 0):
+		return errors.New("has a NUL")
+	case tidy(text) == "", tidy(text) == "off":
+		text = ""
+	}
+	*to = text
+	return nil
+}
