@@ -1,0 +1,74 @@
+package cmd
+
+import (
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"cb/internal/config"
+	"cb/internal/guard"
+)
+
+func completionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "completion bash|zsh|fish",
+		Short: "Print a completion script for a shell",
+		Long: `Print a script that completes commands, flags and the names of circuits. The
+packages install these scripts already. bash needs its bash-completion package.`,
+		Example: `  source <(cb completion bash)
+  cb completion zsh >"${fpath[1]}/_cb"
+  cb completion fish >~/.config/fish/completions/cb.fish`,
+		ValidArgs: []string{"bash", "zsh", "fish"},
+		RunE: func(c *cobra.Command, args []string) error {
+			switch shell := strings.Join(args, " "); shell {
+			case "bash":
+				return c.Root().GenBashCompletionV2(os.Stdout, true)
+			case "zsh":
+				return c.Root().GenZshCompletion(os.Stdout)
+			case "fish":
+				return c.Root().GenFishCompletion(os.Stdout, true)
+			default:
+				return usageError(c, "the shell %q is not bash, zsh or fish", shell)
+			}
+		},
+	}
+}
+
+// completeSetting says what can follow a flag. Without it a shell offers files.
+func (a *app) completeSetting(c *cobra.Command, s config.Setting) {
+	complete := cobra.FixedCompletions(s.Choices, cobra.ShellCompDirectiveNoFileComp)
+	switch {
+	case s.Name == config.Name:
+		complete = func(c *cobra.Command, _ []string, begun string) ([]string, cobra.ShellCompDirective) {
+			return a.completeNames(c, nil, begun)
+		}
+	case s.Name == config.Store, s.Name == config.File, s.Kind == config.Shell, s.Kind == config.Switch:
+		return
+	}
+	_ = c.RegisterFlagCompletionFunc(s.Name, complete) // fails only for a flag that does not exist
+}
+
+// completeName is completeNames for a command that takes only one.
+func (a *app) completeName(c *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return a.completeNames(c, args, begun)
+}
+
+// completeNames offers the circuits that are not on the line yet. Someone is
+// waiting at a prompt, so a store that is away gets a moment and no complaint.
+func (a *app) completeNames(_ *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
+	a.flags[config.StoreTimeout], a.log.W = "500ms", io.Discard
+	circuits, err := a.circuits(reading)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	l, _ := circuits.List()
+	return slices.DeleteFunc(guard.Names(l), func(name string) bool {
+		return !strings.HasPrefix(name, begun) || slices.Contains(args, name)
+	}), cobra.ShellCompDirectiveNoFileComp
+}

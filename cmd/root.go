@@ -1,0 +1,84 @@
+// Package cmd is cb's command line, with one file for each subcommand.
+//
+// A subcommand reads its arguments, asks the other packages to do the work, and
+// returns an error. Only exit.go turns errors into exit codes.
+package cmd
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"cb/internal/config"
+	"cb/internal/hint"
+	"cb/internal/proc"
+	"cb/internal/report"
+)
+
+// app is what the subcommands share.
+type app struct {
+	flags config.Flags
+	log   report.Log
+}
+
+func newApp() *app {
+	return &app{flags: config.Flags{}, log: report.Log{W: proc.NewStream(2)}}
+}
+
+// Main runs the command line and returns its exit code.
+func Main() int {
+	a := newApp()
+	return a.exitCode(a.root().Execute())
+}
+
+// Root returns the tree of commands, for the generator of man pages.
+func Root() *cobra.Command { return newApp().root() }
+
+func (a *app) root() *cobra.Command {
+	var showVersion bool
+	root := &cobra.Command{
+		Use:   "cb",
+		Short: "A circuit breaker for commands",
+		Long: `cb runs a command and takes its exit code as the result. After some failures in
+a row the circuit opens, and calls are skipped until a trial run succeeds.`,
+		Example: `  cb run --name fetch -- curl -fsS https://example.com/feed
+  cb status
+  cb reset fetch`,
+		Args: func(c *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return unknownCommand(c, args[0])
+			}
+			return nil
+		},
+		RunE: func(c *cobra.Command, _ []string) error {
+			if showVersion {
+				_, err := fmt.Println("cb", version())
+				return err
+			}
+			_ = c.Usage()
+			return exitStatus(exitError)
+		},
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.Flags().BoolVar(&showVersion, "version", false, "print the version")
+	a.addSettings(root, root.PersistentFlags(), config.All)
+	root.SetFlagErrorFunc(flagError)
+	root.SetUsageFunc(usage)
+	root.SetHelpCommand(helpCommand())
+	root.AddCommand(a.runCommand(), a.statusCommand(), a.historyCommand(), a.resetCommand(), a.holdCommand(),
+		a.forgetCommand(), a.allowCommand(), a.recordCommand(), a.configCommand(), completionCommand())
+	return root
+}
+
+func unknownCommand(root *cobra.Command, name string) error {
+	var known []string
+	for _, c := range root.Commands() {
+		if !c.Hidden {
+			known = append(known, c.Name())
+		}
+	}
+	err := hint.With(fmt.Errorf("unknown command %q", name), "to guard a command, write cb run -- COMMAND; cb --help lists the rest")
+	return hint.Near(err, name, known)
+}

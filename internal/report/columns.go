@@ -1,0 +1,90 @@
+package report
+
+import (
+	"bufio"
+	"io"
+	"strings"
+
+	"github.com/rivo/uniseg"
+)
+
+// cell is text that is safe for a terminal, with the columns that it takes there.
+type cell struct {
+	text  string
+	width int
+}
+
+func plain(text string) cell {
+	text = safe(text)
+	if strings.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
+		return cell{text, uniseg.StringWidth(text)}
+	}
+	return cell{text, len(text)} // much the faster
+}
+
+func cells(texts ...string) []cell {
+	row := make([]cell, len(texts))
+	for i, text := range texts {
+		row[i] = plain(text)
+	}
+	return row
+}
+
+// table lines up rows of cells. text/tabwriter counts characters, and so is wrong
+// for wide scripts and for colours.
+type table struct {
+	rows   [][]cell
+	widths []int
+	right  map[int]bool // the columns of numbers
+}
+
+const gap = 2
+
+func (t *table) add(row []cell) {
+	t.rows = append(t.rows, row)
+	for i, c := range row {
+		if i == len(t.widths) {
+			t.widths = append(t.widths, 0)
+		}
+		t.widths[i] = max(t.widths[i], c.width)
+	}
+}
+
+// write gives a cell that is wider than its column the rest of the line, and goes
+// on below it.
+func (t *table) write(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	for _, row := range t.rows {
+		start, at := 0, 0
+		for i, c := range row {
+			begin := start
+			if t.right[i] {
+				begin += t.widths[i] - c.width
+			}
+			if c.width > 0 && at > 0 && at+gap > begin {
+				out.WriteByte('\n')
+				at = 0
+			}
+			if c.width > 0 {
+				out.WriteString(strings.Repeat(" ", begin-at))
+				out.WriteString(c.text)
+				at = begin + c.width
+			}
+			start += t.widths[i] + gap
+		}
+		out.WriteByte('\n')
+	}
+	return out.Flush()
+}
+
+// Columns writes rows of text in columns, none of which is padded beyond maxWidth.
+func Columns(w io.Writer, maxWidth int, rows [][]string) error {
+	var t table
+	for _, row := range rows {
+		t.add(cells(row...))
+	}
+	for i := range t.widths {
+		t.widths[i] = min(t.widths[i], maxWidth)
+	}
+	return t.write(w)
+}

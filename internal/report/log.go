@@ -1,0 +1,53 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"cb/internal/hint"
+)
+
+// Log writes cb's own messages. Each is one line and one write, so the lines of
+// several goroutines or processes do not mix.
+type Log struct {
+	W       io.Writer
+	Circuit string // named in every line, if set
+}
+
+// Printf writes a message. Nothing can be done about one that is not written.
+func (l Log) Printf(format string, args ...any) {
+	prefix := "cb: "
+	if l.Circuit != "" {
+		prefix += l.Circuit + ": "
+	}
+	_, _ = io.WriteString(l.W, safe(prefix+redact(fmt.Sprintf(format, args...)))+"\n")
+}
+
+// Warn writes an error that did not stop cb.
+func (l Log) Warn(err error) { l.Printf("warning: %v", err) }
+
+// Error writes an error and its hint, or each of several that were joined.
+func (l Log) Error(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && strings.Contains(err.Error(), "\n") {
+		for _, err := range joined.Unwrap() {
+			l.Error(err)
+		}
+		return
+	}
+	l.Printf("%v", err)
+	if fix := hint.Of(err); fix != "" {
+		Log{W: l.W}.Printf("hint: %s", fix)
+	}
+}
+
+// redact hides the password of a URL that was typed in the wrong place, and so is
+// being quoted back as a bad name, flag or value.
+func redact(message string) string {
+	before, rest, isURL := strings.Cut(message, "://")
+	end := strings.LastIndexByte(rest, '@')
+	if !isURL || end < 0 || strings.HasPrefix(rest, "[USER") { // the pattern in a hint
+		return message
+	}
+	return before + "://xxxxx" + rest[end:]
+}

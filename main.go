@@ -1,0 +1,11 @@
+// Cb is a circuit breaker for commands. It runs a command, remembers how it ended,
+// and skips it for a while when it keeps failing.
+package main
+
+import (
+	"os"
+
+	"cb/cmd"
+)
+
+func main() { os.Exit(cmd.Main()) }
