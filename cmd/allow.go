@@ -35,7 +35,7 @@ out until it is recorded, or until --trial-limit.`,
 			return a.allow(args[0])
 		},
 	}
-	a.addSettings(c, c.Flags(), config.Allow)
+	a.addSettings(c.Flags(), config.Allow)
 	return c
 }
 

@@ -37,18 +37,22 @@ packages install these scripts already. bash needs its bash-completion package.`
 	}
 }
 
-// completeSetting says what can follow a flag. Without it a shell offers files.
-func (a *app) completeSetting(c *cobra.Command, s config.Setting) {
-	complete := cobra.FixedCompletions(s.Choices, cobra.ShellCompDirectiveNoFileComp)
-	switch {
-	case s.Name == config.Name:
-		complete = func(c *cobra.Command, _ []string, begun string) ([]string, cobra.ShellCompDirective) {
-			return a.completeNames(c, nil, begun)
+// completeSettings says what can follow each flag. Without it a shell offers files.
+func (a *app) completeSettings(root *cobra.Command) {
+	for _, s := range config.Table() {
+		complete := cobra.FixedCompletions(s.Choices, cobra.ShellCompDirectiveNoFileComp)
+		switch {
+		case s.Name == config.Name:
+			complete = a.completeNames
+		case s.Name == config.Store, s.Name == config.File, s.Kind == config.Shell, s.Kind == config.Switch:
+			continue
 		}
-	case s.Name == config.Store, s.Name == config.File, s.Kind == config.Shell, s.Kind == config.Switch:
-		return
+		for _, c := range root.Commands() {
+			if c.Flag(s.Name) != nil {
+				_ = c.RegisterFlagCompletionFunc(s.Name, complete) // fails for the root's, after the first time
+			}
+		}
 	}
-	_ = c.RegisterFlagCompletionFunc(s.Name, complete) // fails only for a flag that does not exist
 }
 
 // completeName is completeNames for a command that takes only one.

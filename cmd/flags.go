@@ -14,7 +14,7 @@ import (
 
 // addSettings gives a command the flags that the table of settings has for it.
 // Those of all commands are the root's.
-func (a *app) addSettings(c *cobra.Command, flags *pflag.FlagSet, commands config.Commands) {
+func (a *app) addSettings(flags *pflag.FlagSet, commands config.Commands) {
 	flags.SortFlags = false
 	for _, s := range config.Table() {
 		if s.Commands&commands == 0 || (s.Commands == config.All) != (commands == config.All) {
@@ -26,7 +26,6 @@ func (a *app) addSettings(c *cobra.Command, flags *pflag.FlagSet, commands confi
 		} else {
 			flag.DefValue = s.Default
 		}
-		a.completeSetting(c, s)
 	}
 }
 

@@ -26,7 +26,7 @@ func (a *app) skip(ev breaker.Event, s *config.Settings) error {
 	if s.Fallback == "" {
 		return exitStatus(s.SkipExit)
 	}
-	exit := a.shell(s.Fallback, ev).Run()
+	exit := a.shell(s.Fallback, ev).Run(a.signals)
 	if exit.Err != nil {
 		a.log.Error(fmt.Errorf("--fallback: %w", exit.Err))
 	}
@@ -45,18 +45,18 @@ func (a *app) announce(ev breaker.Event, s *config.Settings) {
 	if script == "" {
 		return
 	}
-	if err := runHook(a.shell(script, ev)); err != nil {
+	if err := a.runHook(a.shell(script, ev)); err != nil {
 		a.log.Warn(fmt.Errorf("the %s hook failed: %w", flag, err))
 	}
 }
 
-func runHook(hook proc.Command) (err error) {
+func (a *app) runHook(hook proc.Command) (err error) {
 	if hook.Stdin, err = os.Open(os.DevNull); err != nil {
 		return err
 	}
 	defer hook.Stdin.Close()
 	hook.Stdout, hook.Timeout, hook.KillAfter = os.Stderr, hookTimeout, hookKillAfter
-	switch exit := hook.Run(); {
+	switch exit := hook.Run(a.signals); {
 	case exit.Err != nil:
 		return exit.Err
 	case exit.TimedOut:

@@ -7,6 +7,7 @@ import (
 
 	"cb/internal/config"
 	"cb/internal/guard"
+	"cb/internal/proc"
 )
 
 func (a *app) recordCommand() *cobra.Command {
@@ -26,11 +27,12 @@ the store fails that is a warning, or exit 125 with the flag --require-store.`,
 			return a.record(args[0], args[1])
 		},
 	}
-	a.addSettings(c, c.Flags(), config.Record)
+	a.addSettings(c.Flags(), config.Record)
 	return c
 }
 
 func (a *app) record(word, codeText string) error {
+	a.signals = proc.CatchSignals() // for a hook
 	ticket, err := guard.ParseTicket(word)
 	if err != nil {
 		return err

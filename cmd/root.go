@@ -6,6 +6,7 @@ package cmd
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -17,8 +18,9 @@ import (
 
 // app is what the subcommands share.
 type app struct {
-	flags config.Flags
-	log   report.Log
+	flags   config.Flags
+	log     report.Log
+	signals *proc.Signals // of the subcommands that start a child
 }
 
 func newApp() *app {
@@ -28,13 +30,14 @@ func newApp() *app {
 // Main runs the command line and returns its exit code.
 func Main() int {
 	a := newApp()
-	return a.exitCode(a.root().Execute())
+	return a.exitCode(a.root(os.Args[1:]).Execute())
 }
 
 // Root returns the tree of commands, for the generator of man pages.
-func Root() *cobra.Command { return newApp().root() }
+func Root() *cobra.Command { return newApp().root(nil) }
 
-func (a *app) root() *cobra.Command {
+// root builds as much of the tree as the arguments can reach.
+func (a *app) root(args []string) *cobra.Command {
 	var showVersion bool
 	root := &cobra.Command{
 		Use:   "cb",
@@ -63,12 +66,17 @@ a row the circuit opens, and calls are skipped until a trial run succeeds.`,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.Flags().BoolVar(&showVersion, "version", false, "print the version")
-	a.addSettings(root, root.PersistentFlags(), config.All)
+	a.addSettings(root.PersistentFlags(), config.All)
 	root.SetFlagErrorFunc(flagError)
 	root.SetUsageFunc(usage)
 	root.SetHelpCommand(helpCommand())
-	root.AddCommand(a.runCommand(), a.statusCommand(), a.historyCommand(), a.resetCommand(), a.holdCommand(),
-		a.forgetCommand(), a.allowCommand(), a.recordCommand(), a.configCommand(), completionCommand())
+	root.AddCommand(a.runCommand())
+	if len(args) > 0 && args[0] == "run" {
+		return root // scripts call this one in loops
+	}
+	root.AddCommand(a.statusCommand(), a.historyCommand(), a.resetCommand(), a.holdCommand(), a.forgetCommand(),
+		a.allowCommand(), a.recordCommand(), a.configCommand(), completionCommand())
+	a.completeSettings(root)
 	return root
 }
 

@@ -34,11 +34,12 @@ an error of its own, and 126 or 127 if COMMAND cannot be executed or found.`,
 		},
 	}
 	c.Flags().SetInterspersed(false)
-	a.addSettings(c, c.Flags(), config.Run)
+	a.addSettings(c.Flags(), config.Run)
 	return c
 }
 
 func (a *app) run(args []string) error {
+	a.signals = proc.CatchSignals()
 	name, named := a.flags[config.Name]
 	var command, directory string
 	if !named {
@@ -58,7 +59,7 @@ func (a *app) run(args []string) error {
 	}
 	g.Command, g.Directory = command, directory
 
-	j := job{log: a.log, settings: settings, args: args}
+	j := job{app: a, settings: settings, args: args}
 	ev, err := g.Run(j.run)
 	switch {
 	case err != nil:
@@ -80,7 +81,7 @@ func storedCommand(args []string) string {
 
 // job is the guarded command, and then what became of it.
 type job struct {
-	log      report.Log
+	*app
 	settings *config.Settings
 	args     []string
 
@@ -93,7 +94,7 @@ func (j *job) run() breaker.Result {
 	if j.settings.Show != breaker.ShowAll {
 		j.held = command.HoldOutput(proc.NewStream(1), j.log.W, j.log.Warn)
 	}
-	j.exit = command.Run()
+	j.exit = command.Run(j.signals)
 	result := breaker.Result{ExitCode: j.exit.Code, Duration: j.exit.Duration, TimedOut: j.exit.TimedOut, Interrupted: j.exit.Interrupted}
 	if j.exit.Err != nil {
 		j.log.Error(j.exit.Err)
@@ -112,7 +113,7 @@ func (j *job) report(ev breaker.Event) {
 	if j.held == nil || !ev.Shown {
 		return
 	}
-	proc.ReleaseSignals() // the result is safe, and the reader may be slow
+	j.signals.Release() // the result is safe, and the reader may be slow
 	if midLine := j.held.Replay(); midLine && report.Speaks(ev) {
 		_, _ = io.WriteString(j.log.W, "\n")
 	}

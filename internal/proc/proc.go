@@ -6,8 +6,10 @@
 package proc
 
 import (
+	"errors"
 	"os"
 	"runtime"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -41,77 +43,80 @@ type Exit struct {
 	DiedOfCtrlC bool // and the command died of it, so cb should too
 }
 
-// Run starts the command and waits for it, passing signals on. They stay caught
-// when it returns, so that none ends cb before the result is stored; see
-// [ReleaseSignals].
-func (c Command) Run() Exit {
+// Run starts the command and waits for it, passing signals on.
+func (c Command) Run(signals *Signals) Exit {
+	<-signals.subscribed
+
 	// The kernel sends the parent-death signal when the thread that forked ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	child := child{signals: catchSignals()}
 	var family *tree
-	var deadline <-chan time.Time
 	if c.Timeout > 0 {
-		family, deadline = newTree(), time.After(c.Timeout)
+		family = newTree()
 	}
-
 	began := time.Now()
-	var err error
-	if child.pid, err = c.start(); err != nil {
+	pid, err := signals.adopt(c.start)
+	if err != nil {
 		return Exit{Code: codeOf(err), Err: err}
 	}
-	timedOut := !child.wait(deadline)
-	if timedOut {
-		family.end(&child, c.KillAfter)
-	}
 
-	exit := Exit{Code: child.status.ExitStatus(), Duration: time.Since(began), TimedOut: timedOut}
-	switch {
-	case timedOut:
-		exit.Code = CodeTimedOut
-	case child.status.Signaled():
-		exit.Code = codeSignal + int(child.status.Signal())
-		exit.DiedOfCtrlC = child.status.Signal() == syscall.SIGINT && child.awaitInterrupt()
+	reaped := make(chan struct{})
+	timedOut := func() bool { return false }
+	if family != nil {
+		timedOut = c.endAtTimeout(family, pid, reaped)
 	}
-	exit.Interrupted = child.interrupted
+	status := waitFor(pid)
+	signals.disown()
+	close(reaped)
+
+	exit := Exit{Code: status.ExitStatus(), TimedOut: timedOut(), Duration: time.Since(began)}
+	switch {
+	case exit.TimedOut:
+		exit.Code = CodeTimedOut
+	case status.Signaled():
+		exit.Code = codeSignal + int(status.Signal())
+	}
+	diedOfInt := !exit.TimedOut && status.Signaled() && status.Signal() == syscall.SIGINT
+	exit.Interrupted = signals.interrupted(exit.Code != 0, diedOfInt)
+	exit.DiedOfCtrlC = diedOfInt && exit.Interrupted
 	return exit
 }
 
-// child is a command that has started. One goroutine both signals and reaps it,
-// so no signal can reach a stranger that has been given its number.
-type child struct {
-	pid         int
-	signals     <-chan os.Signal
-	status      syscall.WaitStatus
-	reaped      bool
-	interrupted bool
+// endAtTimeout sets the timer. Once the command is reaped, timedOut says whether
+// it fired, and if so waits for the rest of the tree to go.
+func (c Command) endAtTimeout(family *tree, pid int, reaped <-chan struct{}) (timedOut func() bool) {
+	var ending sync.WaitGroup
+	ending.Add(1)
+	timer := time.AfterFunc(c.Timeout, func() {
+		defer ending.Done()
+		family.end(pid, reaped, c.KillAfter)
+	})
+	return func() bool {
+		if timer.Stop() {
+			return false
+		}
+		ending.Wait()
+		return true
+	}
 }
 
-// wait handles signals until the child ends, or gives false at the deadline.
-func (c *child) wait(deadline <-chan time.Time) bool {
-	for !c.reaped {
-		select {
-		case sig := <-c.signals:
-			c.handle(sig.(syscall.Signal))
-		case <-deadline:
-			c.reap() // it may have ended while cb was stopped
-			return c.reaped
+// waitFor reaps children until that one ends. The others are adopted orphans, or
+// were left to cb by a shell that replaced itself with it.
+func waitFor(pid int) (status syscall.WaitStatus) {
+	for {
+		ended, err := syscall.Wait4(-1, &status, 0, nil)
+		if ended == pid || err != nil && !errors.Is(err, syscall.EINTR) {
+			return status
 		}
 	}
-	return true
 }
 
-// reap collects every child that has ended, adopted orphans included.
-func (c *child) reap() {
-	for {
-		var status syscall.WaitStatus
-		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
-		if pid <= 0 {
-			return
-		}
-		if pid == c.pid && !c.reaped {
-			c.status, c.reaped = status, true
-		}
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }

@@ -3,75 +3,122 @@ package proc
 import (
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// catchSignals subscribes to those that cb passes on, and to the child's end.
-// Subscribing to a signal that is ignored would undo nohup, for the child too.
-func catchSignals() <-chan os.Signal {
-	wanted := []os.Signal{syscall.SIGCHLD, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
-	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
-		if !signal.Ignored(sig) {
-			wanted = append(wanted, sig)
+// Signals takes the signals that are sent to cb. While a command runs it passes
+// them on. From the command's end until Release it drops them, so that none ends cb
+// before the result is stored. At other times HUP, INT and TERM end cb as usual.
+type Signals struct {
+	subscribed chan struct{}
+	interrupts chan os.Signal // has one in it once cb got SIGINT
+
+	mu       sync.Mutex
+	child    int // 0 if there is none
+	shielded bool
+}
+
+// CatchSignals is called once, and as early as can be. The runtime subscribes to
+// each signal on a thread of its own, which is slow, so that goes on meanwhile.
+func CatchSignals() *Signals {
+	s := &Signals{subscribed: make(chan struct{}), interrupts: make(chan os.Signal, 1)}
+	go func() {
+		caught := make(chan os.Signal, 16)
+		signal.Notify(caught, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+		// Subscribing to one that is ignored would undo nohup, for the command too.
+		if !signal.Ignored(syscall.SIGHUP) {
+			signal.Notify(caught, syscall.SIGHUP)
+		}
+		if !signal.Ignored(syscall.SIGINT) {
+			signal.Notify(caught, syscall.SIGINT)
+			signal.Notify(s.interrupts, syscall.SIGINT)
+		}
+		close(s.subscribed)
+		for sig := range caught {
+			s.handle(sig.(syscall.Signal))
+		}
+	}()
+	return s
+}
+
+func (s *Signals) handle(sig syscall.Signal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fromKeyboard := sig == syscall.SIGINT || sig == syscall.SIGQUIT
+	switch {
+	case s.child != 0 && fromKeyboard && inForeground(s.child): // the terminal sent it there too
+	case s.child != 0:
+		_ = syscall.Kill(s.child, sig)
+	case !s.shielded && (sig == syscall.SIGHUP || sig == syscall.SIGINT || sig == syscall.SIGTERM):
+		raise(sig)
+	}
+}
+
+// adopt starts a child. A signal that comes during the start waits for it.
+func (s *Signals) adopt(start func() (int, error)) (pid int, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.child, err = start()
+	s.shielded = true
+	return s.child, err
+}
+
+func (s *Signals) disown() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.child = 0
+}
+
+// Release lets signals end cb again. Call it before anything that can block for long.
+func (s *Signals) Release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.shielded = false
+}
+
+// interrupted reports whether cb got SIGINT. One Ctrl-C reaches cb and the child
+// at once, but news of the child's end can overtake it. The likelier that end makes
+// a Ctrl-C, the longer it is worth waiting.
+func (s *Signals) interrupted(failed, diedOfInt bool) bool {
+	if diedOfInt {
+		select {
+		case <-s.interrupts:
+			return true
+		case <-time.After(250 * time.Millisecond):
 		}
 	}
-	// os/signal drops what does not fit, and a lost SIGCHLD would be a hang.
-	signals := make(chan os.Signal, 256)
-	signal.Notify(signals, wanted...)
-	return signals
+	if failed {
+		signal.Stop(s.interrupts) // returns once the signals on their way are delivered
+	}
+	return len(s.interrupts) > 0
 }
 
-// ReleaseSignals lets HUP, INT and TERM end cb again. Call it after Run, before
-// anything that can block for long.
-func ReleaseSignals() { signal.Reset(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM) }
-
-// DieOfCtrlC ends cb by SIGINT, which is what tells a shell to stop its loop. It
-// returns the exit code to use where that cannot be done.
-func DieOfCtrlC() int {
-	if os.Getpid() != 1 { // the kernel shields init from signals that would kill it
-		ReleaseSignals()
-		_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
-		time.Sleep(time.Second) // another thread may be the one to take it
-	}
-	return codeSignal + int(syscall.SIGINT)
-}
-
-func (c *child) handle(sig syscall.Signal) {
-	if sig == syscall.SIGINT {
-		c.interrupted = true
-	}
-	fromKeyboard := sig == syscall.SIGINT || sig == syscall.SIGQUIT
-	if sig != syscall.SIGCHLD && !c.reaped && (!fromKeyboard || !c.inForeground()) {
-		_ = syscall.Kill(c.pid, sig)
-	}
-	c.reap() // whatever the signal, in case a flood of others pushed SIGCHLD out
-}
-
-// inForeground reports whether the terminal sends its signals to the child itself.
-func (c *child) inForeground() bool {
+func inForeground(pid int) bool {
 	tty, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return false
 	}
 	defer unix.Close(tty)
 	foreground, err := unix.IoctlGetInt(tty, unix.TIOCGPGRP)
-	group, _ := unix.Getpgid(c.pid)
+	group, _ := unix.Getpgid(pid)
 	return err == nil && foreground == group
 }
 
-// awaitInterrupt reports whether cb got the SIGINT that the child died of. One
-// Ctrl-C reaches both at once, but news of the death can overtake it.
-func (c *child) awaitInterrupt() bool {
-	for limit := time.After(100 * time.Millisecond); !c.interrupted; {
-		select {
-		case sig := <-c.signals:
-			c.interrupted = sig == syscall.SIGINT
-		case <-limit:
-			return false
-		}
+// DieOfCtrlC ends cb by SIGINT, which is what tells a shell to stop its loop. It
+// returns the exit code to use where that cannot be done.
+func DieOfCtrlC() int {
+	if os.Getpid() != 1 { // the kernel shields init from signals that would kill it
+		raise(syscall.SIGINT)
 	}
-	return true
+	return codeSignal + int(syscall.SIGINT)
+}
+
+func raise(sig syscall.Signal) {
+	signal.Reset(sig)
+	_ = syscall.Kill(os.Getpid(), sig)
+	time.Sleep(time.Second) // another thread may be the one to take it
 }

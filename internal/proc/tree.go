@@ -46,49 +46,44 @@ func (t *tree) descendants() []int {
 	return found
 }
 
-// signal sends sig to the whole tree, and returns those that it could reach.
-func (t *tree) signal(root *child, sig syscall.Signal) (reached []int) {
-	t.known = t.descendants()
-	if root.reap(); !root.reaped && !slices.Contains(t.known, root.pid) {
-		t.known = append(t.known, root.pid) // the table may be unreadable
-	}
-	for _, pid := range t.known {
-		if syscall.Kill(pid, sig) == nil {
-			reached = append(reached, pid)
-		}
-	}
-	return reached
-}
-
 // end sends TERM to the tree, and KILL to what is left of it after the grace. It
 // returns when nothing is left that cb is allowed to signal.
-func (t *tree) end(root *child, grace time.Duration) {
+func (t *tree) end(root int, rootReaped <-chan struct{}, grace time.Duration) {
+	signalAll := func(sig syscall.Signal) (reached []int) {
+		if t.known = t.descendants(); !isClosed(rootReaped) && !slices.Contains(t.known, root) {
+			t.known = append(t.known, root) // the table may be unreadable
+		}
+		for _, pid := range t.known {
+			if syscall.Kill(pid, sig) == nil {
+				reached = append(reached, pid)
+			}
+		}
+		return reached
+	}
+
 	// A process forked during a look would miss TERM, so the tree is stopped until
 	// it no longer grows. What a TERM handler then starts is left to clean up.
 	const maxLooks = 20
 	var stopped []int
 	for range maxLooks {
 		before := stopped
-		if stopped = t.signal(root, syscall.SIGSTOP); slices.Equal(stopped, before) {
+		if stopped = signalAll(syscall.SIGSTOP); slices.Equal(stopped, before) {
 			break
 		}
 	}
+	for _, pid := range stopped {
+		_ = syscall.Kill(pid, syscall.SIGTERM)
+	}
 	// Children wake first, or a parent such as sudo would see them stopped.
 	for _, pid := range slices.Backward(stopped) {
-		_ = syscall.Kill(pid, syscall.SIGTERM)
 		_ = syscall.Kill(pid, syscall.SIGCONT)
 	}
 
-	// Only a child's end is announced, so the rest are polled with signal 0.
-	poll, killAt := time.NewTicker(50*time.Millisecond), time.After(grace)
-	defer poll.Stop()
-	for next := syscall.Signal(0); len(t.signal(root, next)) > 0; {
-		select {
-		case sig := <-root.signals:
-			root.handle(sig.(syscall.Signal))
-		case <-killAt:
+	// Only a child's end is announced, so the tree is polled, with signal 0.
+	killAt, next := time.Now().Add(grace), syscall.Signal(0)
+	for pause := time.Millisecond; len(signalAll(next)) > 0; pause = min(2*pause, 50*time.Millisecond) {
+		if time.Sleep(pause); time.Now().After(killAt) {
 			next = syscall.SIGKILL
-		case <-poll.C:
 		}
 	}
 }
