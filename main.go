@@ -1,6 +1,5 @@
-// The runtime's work at start-up for a long-lived server is of no use here.
+// The runtime's aids for a long-lived server only slow the start of a command.
 //
-//go:debug containermaxprocs=0
 //go:debug updatemaxprocs=0
 //go:debug decoratemappings=0
 

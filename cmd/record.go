@@ -7,7 +7,6 @@ import (
 
 	"cb/internal/config"
 	"cb/internal/guard"
-	"cb/internal/proc"
 )
 
 func (a *app) recordCommand() *cobra.Command {
@@ -32,7 +31,6 @@ the store fails that is a warning, or exit 125 with the flag --require-store.`,
 }
 
 func (a *app) record(word, codeText string) error {
-	a.signals = proc.CatchSignals() // for a hook
 	ticket, err := guard.ParseTicket(word)
 	if err != nil {
 		return err

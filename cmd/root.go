@@ -20,21 +20,17 @@ import (
 type app struct {
 	flags   config.Flags
 	log     report.Log
-	signals *proc.Signals // of the subcommands that start a child
-}
-
-func newApp() *app {
-	return &app{flags: config.Flags{}, log: report.Log{W: proc.NewStream(2)}}
+	signals *proc.Signals
 }
 
 // Main runs the command line and returns its exit code.
 func Main() int {
-	a := newApp()
+	a := &app{signals: proc.CatchSignals(), flags: config.Flags{}, log: report.Log{W: proc.NewStream(2)}}
 	return a.exitCode(a.root(os.Args[1:]).Execute())
 }
 
 // Root returns the tree of commands, for the generator of man pages.
-func Root() *cobra.Command { return newApp().root(nil) }
+func Root() *cobra.Command { return new(app).root(nil) }
 
 // root builds as much of the tree as the arguments can reach.
 func (a *app) root(args []string) *cobra.Command {

@@ -39,7 +39,6 @@ an error of its own, and 126 or 127 if COMMAND cannot be executed or found.`,
 }
 
 func (a *app) run(args []string) error {
-	a.signals = proc.CatchSignals()
 	name, named := a.flags[config.Name]
 	var command, directory string
 	if !named {
@@ -90,20 +89,16 @@ type job struct {
 }
 
 func (j *job) run() breaker.Result {
-	command := proc.Command{Args: j.args, Timeout: j.settings.Timeout, KillAfter: j.settings.KillAfter}
 	if j.settings.Show != breaker.ShowAll {
-		j.held = command.HoldOutput(proc.NewStream(1), j.log.W, j.log.Warn)
+		j.held = proc.NewOutput(proc.NewStream(1), j.log.W, j.log.Warn)
 	}
-	j.exit = command.Run(j.signals)
+	j.exit = proc.Command{Args: j.args, Held: j.held, Timeout: j.settings.Timeout, KillAfter: j.settings.KillAfter}.Run(j.signals)
 	result := breaker.Result{ExitCode: j.exit.Code, Duration: j.exit.Duration, TimedOut: j.exit.TimedOut, Interrupted: j.exit.Interrupted}
 	if j.exit.Err != nil {
 		j.log.Error(j.exit.Err)
 	}
 	if j.held != nil {
-		j.held.Finish()
-		if result.Output = j.held.Tail(); j.exit.Err != nil {
-			result.Output = j.exit.Err.Error()
-		}
+		result.Output = j.held.Tail()
 	}
 	return result
 }

@@ -88,8 +88,8 @@ func (f *file) settings(flags Flags, circuit string) (*Settings, error) {
 	for name, text := range flags {
 		typed.values[name] = value{text: text, key: name, source: fromFlag}
 	}
-	s := &Settings{inForce: layer{}}
 	settings := Table()
+	s := &Settings{inForce: make(layer, len(settings))}
 	for _, source := range []section{builtIn(settings), f.defaults, f.circuits[circuit], typed} {
 		if source.problem != nil {
 			return nil, source.problem

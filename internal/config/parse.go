@@ -45,8 +45,11 @@ func ParseCode(to *int, text string) error { return parseCount(to, text, 0, 255)
 
 // decimal is ParseFloat without its NaN, infinities, hex and underscores.
 func decimal(text string) (float64, bool) {
+	if strings.Trim(text, "0123456789.+-e") != "" {
+		return 0, false
+	}
 	n, err := strconv.ParseFloat(text, 64)
-	return n, err == nil && strings.Trim(text, "0123456789.+-e") == "" && !strings.Contains(text, "_")
+	return n, err == nil
 }
 
 func parseShare(to *float64, text string) error {

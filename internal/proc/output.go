@@ -18,28 +18,29 @@ type Output struct {
 	stdout, stderr *spool
 }
 
-// HoldOutput points the command's stdout and stderr at a new Output. Call it just
-// before Run, and Finish just after. What cannot be held passes through to the
-// writers, and warn is told once, from any goroutine.
-func (c *Command) HoldOutput(stdout, stderr io.Writer, warn func(error)) *Output {
+// NewOutput is for one Command that is about to run. What cannot be held passes
+// through to the writers, and warn is told once, from any goroutine.
+func NewOutput(stdout, stderr io.Writer, warn func(error)) *Output {
 	var once sync.Once
 	cannotHold := func(err error) {
 		once.Do(func() { warn(fmt.Errorf("cannot hold the output back, so it passes through: %w", err)) })
 	}
-	o := &Output{newSpool(stdout, cannotHold), newSpool(stderr, cannotHold)}
-	c.Stdout, c.Stderr = o.stdout.inlet, o.stderr.inlet
-	return o
+	return &Output{newSpool(stdout, cannotHold), newSpool(stderr, cannotHold)}
 }
 
-// Finish takes in the last of the output. A background child that shares the
+// begin follows the fork, after which only the child may have the pipes to write to.
+func (o *Output) begin() {
+	o.stdout.begin()
+	o.stderr.begin()
+}
+
+// finish takes in the last of the output. A background child that shares the
 // pipes gets a moment, since a filter such as `> >(tee log)` ends just after the
 // command. What it writes later is discarded.
-func (o *Output) Finish() {
+func (o *Output) finish() {
 	deadline := time.Now().Add(100 * time.Millisecond)
-	o.stdout.stopAt(deadline)
-	o.stderr.stopAt(deadline)
-	<-o.stdout.done
-	<-o.stderr.done
+	o.stdout.finish(deadline)
+	o.stderr.finish(deadline)
 }
 
 // Tail gives the last 1 KiB of stderr, or of stdout if that is all there was.

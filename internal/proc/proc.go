@@ -28,6 +28,7 @@ type Command struct {
 	Env  []string
 
 	Stdin, Stdout, Stderr *os.File
+	Held                  *Output // takes the place of Stdout and Stderr
 
 	Timeout   time.Duration // 0 is off
 	KillAfter time.Duration
@@ -45,24 +46,29 @@ type Exit struct {
 
 // Run starts the command and waits for it, passing signals on.
 func (c Command) Run(signals *Signals) Exit {
+	var family *tree
+	if c.Timeout > 0 {
+		family = newTree()
+	}
+	if c.Held != nil {
+		c.Stdout, c.Stderr = c.Held.stdout.inlet, c.Held.stderr.inlet
+		defer c.Held.finish()
+	}
 	<-signals.subscribed
 
 	// The kernel sends the parent-death signal when the thread that forked ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	var family *tree
-	if c.Timeout > 0 {
-		family = newTree()
-	}
 	began := time.Now()
 	pid, err := signals.adopt(c.start)
+	if c.Held != nil {
+		c.Held.begin()
+	}
 	if err != nil {
 		return Exit{Code: codeOf(err), Err: err}
 	}
-
-	reaped := make(chan struct{})
-	timedOut := func() bool { return false }
+	reaped, timedOut := make(chan struct{}), func() bool { return false }
 	if family != nil {
 		timedOut = c.endAtTimeout(family, pid, reaped)
 	}
@@ -71,13 +77,13 @@ func (c Command) Run(signals *Signals) Exit {
 	close(reaped)
 
 	exit := Exit{Code: status.ExitStatus(), TimedOut: timedOut(), Duration: time.Since(began)}
+	diedOfInt := false
 	switch {
 	case exit.TimedOut:
 		exit.Code = CodeTimedOut
 	case status.Signaled():
-		exit.Code = codeSignal + int(status.Signal())
+		exit.Code, diedOfInt = codeSignal+int(status.Signal()), status.Signal() == syscall.SIGINT
 	}
-	diedOfInt := !exit.TimedOut && status.Signaled() && status.Signal() == syscall.SIGINT
 	exit.Interrupted = signals.interrupted(exit.Code != 0, diedOfInt)
 	exit.DiedOfCtrlC = diedOfInt && exit.Interrupted
 	return exit

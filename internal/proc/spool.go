@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -13,7 +14,7 @@ import (
 // that the command neither blocks nor meets a broken pipe.
 type spool struct {
 	inlet, outlet *os.File // the ends of the pipe; nil if there is none
-	done          chan struct{}
+	filling       sync.WaitGroup
 
 	file    *os.File // made for the first byte
 	size    int64
@@ -24,26 +25,27 @@ type spool struct {
 }
 
 func newSpool(to io.Writer, cannotHold func(error)) *spool {
-	s := &spool{done: make(chan struct{}), to: to, cannotHold: cannotHold}
+	s := &spool{to: to, cannotHold: cannotHold}
 	var err error
 	if s.outlet, s.inlet, err = os.Pipe(); err != nil {
 		cannotHold(err)
-		close(s.done)
-		return s
 	}
-	go s.fill()
 	return s
 }
 
-func (s *spool) stopAt(deadline time.Time) {
+func (s *spool) begin() {
 	if s.inlet != nil {
 		s.inlet.Close()
-		_ = s.outlet.SetReadDeadline(deadline) // fails if the stream has ended
+		s.filling.Go(s.fill)
 	}
 }
 
+func (s *spool) finish(deadline time.Time) {
+	_ = s.outlet.SetReadDeadline(deadline) // fails if the stream has ended
+	s.filling.Wait()
+}
+
 func (s *spool) fill() {
-	defer close(s.done)
 	defer s.outlet.Close()
 	buf := make([]byte, 64<<10)
 	for {
