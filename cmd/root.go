@@ -25,6 +25,7 @@ type app struct {
 
 // Main runs the command line and returns its exit code.
 func Main() int {
+	growStack(0)
 	a := &app{signals: proc.CatchSignals(), flags: config.Flags{}, log: report.Log{W: proc.NewStream(2)}}
 	return a.exitCode(a.root(os.Args[1:]).Execute())
 }
