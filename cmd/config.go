@@ -52,6 +52,6 @@ func (a *app) config(name string) error {
 	} else if !slices.Contains(tables, name) {
 		a.log.Error(hint.Near(fmt.Errorf("the config file has no table for %q", name), name, tables))
 	}
-	const widest = 40
+	const widest = 24
 	return report.Columns(os.Stdout, widest, rows)
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -110,7 +111,7 @@ func (f *file) readTop(settings []Setting, st statement) (err error) {
 func (s *section) add(settings []Setting, st statement, depth int, v value) {
 	v.key, v.line = strings.Join(st.path[depth:], "."), st.line
 	switch {
-	case s.problem != nil:
+	case s.problem != nil && canonical(v.key) != StoreTimeout: // which status needs, whatever else is wrong
 	case len(st.path) == depth && st.value != nil:
 		s.problem = fmt.Errorf("%s:%d: %s must be a table", v.path, v.line, st.path[0])
 	case len(st.path) == depth && s.header != 0:
@@ -118,7 +119,7 @@ func (s *section) add(settings []Setting, st statement, depth int, v value) {
 	case len(st.path) == depth:
 		s.header = st.line
 	default:
-		s.problem = s.set(settings, st, v)
+		s.problem = cmp.Or(s.problem, s.set(settings, st, v))
 	}
 }
 

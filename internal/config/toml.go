@@ -14,11 +14,12 @@ import (
 	"cb/internal/hint"
 )
 
-// statement is a table's header, or a key with its value.
+// statement is a table's header, or a key with its value. It is valid until the
+// next one is read.
 type statement struct {
 	path   []string       // from the top of the file
 	header int            // how much of the path is the header's
-	value  *unstable.Node // nil for a header; valid until the next statement
+	value  *unstable.Node // nil for a header
 	line   int
 }
 
@@ -36,12 +37,12 @@ type document struct {
 func (d *document) statements(data []byte) iter.Seq[statement] {
 	return func(yield func(statement) bool) {
 		d.Reset(slices.Clip(data)) // the parser places an error by the capacity
-		var header []string
+		header := make([]string, 0, maxDepth) // every path is built in this one array
 		for more := true; more && d.NextExpression(); {
 			if node := d.Expression(); node.Kind == unstable.KeyValue {
 				more = d.assign(header, len(header), node, yield)
 			} else {
-				header = d.extend(nil, node)
+				header = d.extend(header[:0], node)
 				more = yield(statement{path: header, header: len(header), line: d.line + 1})
 			}
 		}
@@ -63,7 +64,6 @@ func (d *document) assign(parent []string, header int, node *unstable.Node, yiel
 
 // extend adds a node's key to a path, and counts the lines up to it.
 func (d *document) extend(path []string, node *unstable.Node) []string {
-	path = append(make([]string, 0, len(path)+2), path...)
 	for parts := node.Key(); parts.Next() && len(path) < maxDepth; {
 		part := parts.Node()
 		path = append(path, string(part.Data))

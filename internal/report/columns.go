@@ -36,6 +36,7 @@ type table struct {
 	rows   [][]cell
 	widths []int
 	right  map[int]bool // the columns of numbers
+	wrap   bool         // after a cell that is wider than its column, go on below it
 }
 
 const gap = 2
@@ -50,8 +51,6 @@ func (t *table) add(row []cell) {
 	}
 }
 
-// write gives a cell that is wider than its column the rest of the line, and goes
-// on below it.
 func (t *table) write(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	for _, row := range t.rows {
@@ -61,9 +60,11 @@ func (t *table) write(w io.Writer) error {
 			if t.right[i] {
 				begin += t.widths[i] - c.width
 			}
-			if c.width > 0 && at > 0 && at+gap > begin {
+			if crowded := at > 0 && at+gap > begin; crowded && t.wrap {
 				out.WriteByte('\n')
 				at = 0
+			} else if crowded {
+				begin = at + gap
 			}
 			if c.width > 0 {
 				out.WriteString(strings.Repeat(" ", begin-at))

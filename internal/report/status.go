@@ -19,7 +19,7 @@ type View struct {
 // gets a line of its own, since a name that is cut short cannot be typed.
 func (v View) Table(circuits []breaker.Circuit) error {
 	const screen, shortStrip, longStrip = 80, 10, 20
-	t := table{right: map[int]bool{2: true, 5: true}}
+	t := table{right: map[int]bool{2: true, 5: true}, wrap: true}
 	t.add(cells("NAME", "STATE", "FAILS", "LAST RUN", "NEXT TRY", "SKIPS"))
 	for i := range circuits {
 		c := &circuits[i]

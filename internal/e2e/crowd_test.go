@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"os"
+	"testing"
+)
+
+func (r *rig) crowd(size int, flags, script string, more ...string) (callers []*process) {
+	for range size {
+		callers = append(callers, r.job("--require-store --store-timeout 5m "+flags, script, more...))
+	}
+	return callers
+}
+
+func crowdSize() int {
+	if racing() {
+		return 30 // the detector's shadow memory is large
+	}
+	return 200
+}
+
+func TestACrowdRecordsEveryResultAndRunsTheHookOnce(t *testing.T) {
+	onEachStore(t, func(r *rig) {
+		size := crowdSize()
+		r.sh("mkfifo gate").exits(0)
+		gate, err := os.OpenFile(r.path("gate"), os.O_RDWR, 0)
+		must(r, err)
+		callers := r.crowd(size, "", "exec <gate; printf x >>began; read line; exit 1", "--on-open", "printf x >>hooks")
+		until(r, "all have begun", func() bool { return len(r.read("began")) == size })
+		gate.Close()
+		for _, p := range callers {
+			p.exits(1)
+		}
+		equal(r, "status", r.status(), status{Name: "j", State: "open", Failures: 3, Totals: totals{Failures: size, Opens: 1}})
+		equal(r, "hooks", r.read("hooks"), "x")
+	})
+}
+
+func TestACrowdSendsOneTrial(t *testing.T) {
+	onEachStore(t, func(r *rig) {
+		size := crowdSize()
+		r.halfOpen()
+		r.write("gate", "")
+		callers := r.crowd(size, "", "printf x >>began; "+untilGone("gate"))
+		until(r, "the rest are skipped", func() bool { return r.status().Totals.Skips == size-1 })
+		must(r, os.Remove(r.path("gate")))
+		codes := map[int]int{}
+		for _, p := range callers {
+			codes[p.wait()]++
+		}
+		equal(r, "trials", r.read("began"), "x")
+		equal(r, "skips", codes[skipped], size-1)
+		equal(r, "state", r.status().State, "closed")
+	})
+}
+
+func TestALateResultChangesOnlyTheTotals(t *testing.T) {
+	onEachStore(t, func(r *rig) {
+		_, finish := r.going("gate", "", 0)
+		r.job("--threshold 1", "exit 1").exits(1)
+		finish().says(0)
+		equal(r, "status", r.status(), status{Name: "j", State: "open", Failures: 1, Totals: totals{Successes: 1, Failures: 1, Opens: 1}})
+	})
+}
+
+func TestATrialKeepsOthersOutUntilItsLimit(t *testing.T) {
+	onEachStore(t, func(r *rig) {
+		r.halfOpen()
+		_, finish := r.going("gate", "--ignore-exit 3", 3)
+		r.job("", "true").exits(skipped).says(1, "a trial is going")
+		finish()
+		r.going("hung", "--trial-limit 1ns", 0)
+		r.job("", "true").exits(0).says(1, "recovered")
+	})
+}
+
+func TestNoOverlap(t *testing.T) {
+	onEachStore(t, func(r *rig) {
+		_, finish := r.going("gate", "--no-overlap", 0)
+		r.job("--no-overlap --force", "true").exits(skipped).says(1, "another run is still going")
+		r.job("--no-overlap", "true", "--fallback", "echo $CB_STATE $CB_REASON").exits(0).prints("closed overlap\n")
+		r.job("", "true").exits(0)
+		r.cb("run", "-n", "other", "--no-overlap", "true").exits(0)
+		finish()
+		r.job("--no-overlap", "true").exits(0)
+	})
+}
+
+func TestAKilledCBFreesItsSlotAndLockAtOnce(t *testing.T) {
+	r := newRig(t)
+	r.halfOpen()
+	p := r.job("--no-overlap", "trap '' TERM; exec >/dev/null 2>&1; echo $$ >gate; "+untilGone("gate"))
+	r.pid("gate")
+	must(t, p.Process.Kill())
+	p.exits(137)
+	r.job("--no-overlap", "true").exits(0).says(1, "recovered")
+}

@@ -1,0 +1,115 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+)
+
+// terminal is a program on a pseudo-terminal of its own.
+type terminal struct {
+	*process
+	keyboard *os.File
+	screen   string
+	unread   int
+}
+
+func (r *rig) terminal(argv ...string) *terminal {
+	keyboard, tty, err := pty.Open()
+	must(r, err)
+	defer tty.Close()
+	r.Cleanup(func() { keyboard.Close() })
+	p := r.with("TERM=xterm", "PS1=$ ").command(argv...)
+	p.Stdin, p.Stdout, p.Stderr, p.SysProcAttr.Setctty = tty, tty, tty, true
+	return &terminal{process: p.begin(), keyboard: keyboard}
+}
+
+func (t *terminal) press(keys string) {
+	_, err := t.keyboard.WriteString(keys)
+	must(t.rig, err)
+}
+
+// expect reads until the text shows, after whatever was expected before.
+func (t *terminal) expect(text string) {
+	t.rig.Helper()
+	hung := time.AfterFunc(time.Minute, func() { _ = syscall.Kill(-t.Process.Pid, syscall.SIGKILL) })
+	defer hung.Stop()
+	for buf := make([]byte, 4096); !strings.Contains(t.screen[t.unread:], text); {
+		n, err := t.keyboard.Read(buf)
+		if t.screen += string(buf[:n]); err != nil {
+			t.rig.Fatalf("no %q on the screen: %q", text, t.screen)
+		}
+	}
+	t.unread += strings.Index(t.screen[t.unread:], text) + len(text)
+}
+
+// logSignals is a command that prints each signal as it comes, until TERM.
+func logSignals() {
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
+	fmt.Println("ready")
+	for sig := range signals {
+		if fmt.Println("got", sig); sig == syscall.SIGTERM {
+			return
+		}
+	}
+}
+
+func TestAKeyboardSignalArrivesOnce(t *testing.T) {
+	term := newRig(t).with("AS_SIGNAL_LOGGER=1").terminal("cb", "run", os.Args[0])
+	term.expect("ready")
+	// While cb is stopped, a copy from it cannot merge with the terminal's own.
+	must(t, term.Process.Signal(syscall.SIGSTOP))
+	term.press("\x03")
+	term.expect("got interrupt")
+	term.press("\x1c")
+	term.expect("got quit")
+	must(t, term.Process.Signal(syscall.SIGCONT))
+	must(t, term.Process.Signal(syscall.SIGTERM))
+	term.expect("got terminated")
+	equal(t, "signals seen", strings.Count(term.screen, "got"), 3)
+	term.exits(0)
+}
+
+func TestCtrlCStopsALoopAndIsNoFailure(t *testing.T) {
+	r := newRig(t)
+	term := r.terminal(r.needs("bash"), "-c", `for i in 1 2; do cb run -n j -- cat; echo next; done`)
+	term.press("hello\n")
+	term.expect("hello\r\nhello")
+	term.press("\x03")
+	term.exits(130)
+	equal(t, "totals", r.status().Totals, totals{Ignored: 1})
+}
+
+func TestPromptsAndJobControlWorkUnderATimeout(t *testing.T) {
+	r := newRig(t)
+	r.write("ask", `printf 'password? '; stty -echo; read x </dev/tty; stty echo; echo "got $x"`)
+	term := r.terminal(r.needs("bash"), "--norc", "-i")
+	term.press("cb run --timeout 1h -- sh ask\n")
+	term.expect("password? ")
+	term.press("\x1a")
+	term.expect("Stopped")
+	term.press("fg\n")
+	term.expect("sh ask\r\n")
+	term.expect("sh ask\r\n")
+	term.press("sesame\n")
+	term.expect("got sesame")
+	term.press("exit\n")
+	term.exits(0)
+}
+
+func TestColourIsForTerminalsThatWantIt(t *testing.T) {
+	r := newRig(t)
+	r.job("", "true").exits(0)
+	for env, want := range map[string]bool{"NO_COLOR=": true, "NO_COLOR=1": false} {
+		term := r.with(env).terminal("sh", "-c", "cb status; echo end")
+		term.expect("end")
+		equal(t, "colour with "+env, strings.Contains(term.screen, "\x1b[32mclosed"), want)
+	}
+}

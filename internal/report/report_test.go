@@ -1,0 +1,165 @@
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	"github.com/rivo/uniseg"
+
+	"cb/internal/breaker"
+	"cb/internal/hint"
+	"cb/internal/testbed"
+)
+
+var (
+	start  = time.Date(2026, 3, 1, 4, 0, 0, 0, time.UTC)
+	policy = breaker.Policy{
+		Threshold: 2, Successes: 1, Backoff: 2, Show: breaker.ShowAll,
+		Cooldown: breaker.Cooldown{Time: time.Minute}, MaxCooldown: breaker.Cooldown{Time: time.Hour},
+	}
+	awkward = []string{`a "b" \ c`, "備份", "e\u0301", "👩‍👩‍👧 🇳🇴", "نسخة\u202e", "a,b={c}\\n", "# HELP", strings.Repeat("long", 50)}
+)
+
+// after gives a circuit whose runs, so far apart, exited with the codes.
+func after(name string, apart time.Duration, codes ...int) (c breaker.Circuit, last breaker.Event) {
+	c.Name = name
+	for i, code := range codes {
+		now := start.Add(time.Duration(i) * apart)
+		last = c.Record(&policy, c.Admit(&policy, 1, now), breaker.Result{ExitCode: code}, "host", 0, now)
+	}
+	return c, last
+}
+
+func awkwardCircuits() (circuits []breaker.Circuit) {
+	for _, name := range awkward {
+		c, _ := after(name, 0, 0, 1, 1)
+		circuits = append(circuits, c)
+	}
+	return circuits
+}
+
+func TestTheTableIsAlignedWithin80Columns(t *testing.T) {
+	circuits := awkwardCircuits()
+	circuits[0].Skipped, circuits[1].Failures = 1_234_567, 1_234_567
+	circuits[2], _ = after("full", 0, make([]int, 50)...)
+	var out strings.Builder
+	testbed.Must(t, View{W: &out, Now: start}.Table(circuits))
+
+	column, rows := strings.Index(out.String(), "STATE"), 0
+	for line := range strings.Lines(out.String()) {
+		for _, state := range []string{" open ", " closed "} {
+			if before, _, found := strings.Cut(line, state); found {
+				if rows++; uniseg.StringWidth(before)+1 != column || uniseg.StringWidth(line) > 80 {
+					t.Errorf("this line is out of place: %q", line)
+				}
+			}
+		}
+	}
+	if rows != len(circuits) || strings.Contains(out.String(), "\u202e") || !strings.Contains(out.String(), awkward[7]+"\n") {
+		t.Errorf("the table is\n%s", &out)
+	}
+}
+
+func TestPrometheusReadsTheMetrics(t *testing.T) {
+	var out strings.Builder
+	testbed.Must(t, Prometheus(&out, append(awkwardCircuits(), breaker.Circuit{Name: "new"}), start))
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(out.String()))
+	testbed.Must(t, err)
+
+	got := map[string]float64{}
+	for name, family := range families {
+		for _, m := range family.GetMetric() {
+			key := name
+			for _, label := range m.GetLabel() {
+				key += "|" + label.GetName() + "=" + label.GetValue()
+			}
+			got[key] = m.GetGauge().GetValue() + m.GetCounter().GetValue()
+		}
+	}
+	for _, name := range awkward {
+		for key, want := range map[string]float64{
+			"cb_circuit_state|circuit=%s|state=open": 1, "cb_circuit_state|circuit=%s|state=closed": 0,
+			"cb_circuit_state|circuit=%s|state=half-open": 0, "cb_circuit_state|circuit=%s|state=held": 0,
+			"cb_runs_total|circuit=%s|outcome=success": 1, "cb_runs_total|circuit=%s|outcome=failure": 2,
+			"cb_runs_total|circuit=%s|outcome=ignored": 0, "cb_runs_total|circuit=%s|outcome=skipped": 0,
+			"cb_consecutive_failures|circuit=%s": 2, "cb_opens_total|circuit=%s": 1,
+			"cb_last_attempt_timestamp_seconds|circuit=%s": 1772337600, "cb_last_success_timestamp_seconds|circuit=%s": 1772337600,
+		} {
+			if value, ok := got[fmt.Sprintf(key, name)]; !ok || value != want {
+				t.Errorf(key+" is %v, want %v", name, value, want)
+			}
+		}
+	}
+	if !strings.Contains(out.String(), "cb_last_success_timestamp_seconds{circuit=\"new\"} 0\n") {
+		t.Errorf("never is not 0 in\n%s", &out)
+	}
+}
+
+func TestJSONKeepsEveryName(t *testing.T) {
+	var out strings.Builder
+	testbed.Must(t, CircuitsJSON(&out, awkwardCircuits(), start))
+	var rows []struct{ Name string }
+	testbed.Must(t, json.Unmarshal([]byte(out.String()), &rows))
+	for i, name := range awkward {
+		if rows[i].Name != name || strings.Contains(out.String(), "\u202e") {
+			t.Errorf("%q came back as %q from %s", name, rows[i].Name, &out)
+		}
+	}
+}
+
+func TestTheHintForACooldownThatSkipsNothing(t *testing.T) {
+	for apart, want := range map[time.Duration]string{
+		time.Minute: "",
+		day:         "cb: j: hint: calls come about 1d apart, so --cooldown 1m skips none at first; --cooldown 1run would pause the job for about 2d\n",
+	} {
+		_, ev := after("j", apart, 0, 1, 1)
+		var out strings.Builder
+		Log{&out, "j"}.Event(ev, &policy)
+		if opened, rest, _ := strings.Cut(out.String(), "\n"); !strings.Contains(opened, "opened") || rest != want {
+			t.Errorf("calls %v apart give %q", apart, &out)
+		}
+	}
+}
+
+func TestAnErrorIsOneSafeLineAndItsHint(t *testing.T) {
+	var out strings.Builder
+	Log{W: &out}.Error(errors.Join(
+		hint.With(errors.New("a\nb\x1b[2J\xff"), "write redis://[USER:PASSWORD@]HOST"),
+		errors.New(`"redis://me:p@ss@host" is no time`),
+	))
+	const want = `cb: a\nb\x1b[2J\xff
+cb: hint: write redis://[USER:PASSWORD@]HOST
+cb: "redis://xxxxx@host" is no time
+`
+	if out.String() != want {
+		t.Errorf("got %q", &out)
+	}
+}
+
+func TestLengths(t *testing.T) {
+	for d, want := range map[time.Duration]string{
+		-time.Second: "0ms", 12 * time.Millisecond: "12ms", 1240 * time.Millisecond: "1.2s", 42 * time.Second: "42s",
+		59900 * time.Millisecond: "1m", 90 * time.Second: "1m30s", time.Hour - 1: "1h", 150 * time.Minute: "2h30m",
+		day - 1: "1d", 50 * time.Hour: "2d2h",
+	} {
+		if got := length(d); got != want {
+			t.Errorf("%v reads %s, want %s", d, got, want)
+		}
+	}
+}
+
+func TestAShellSplitsShellWordsBack(t *testing.T) {
+	words := append([]string{"", "a'b", "$(x)", "*", "~", "a b", "a\nb", "#"}, awkward...)
+	out, err := exec.Command("sh", "-c", "printf '%s|' "+ShellWords(words...)).Output()
+	if want := strings.Join(words, "|") + "|"; err != nil || string(out) != want {
+		t.Errorf("got %q, %v", out, err)
+	}
+}
