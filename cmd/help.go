@@ -31,7 +31,7 @@ func usage(c *cobra.Command) error {
 		fmt.Fprintf(&b, "Usage:\n  cb %s\n", c.Use)
 	} else {
 		b.WriteString("Usage:\n  cb COMMAND [flags]\n\nCommands:\n")
-		for _, name := range strings.Fields("run status history reset hold forget allow record config completion") {
+		for name := range strings.FieldsSeq("run status history reset hold forget allow record config completion") {
 			sub, _, _ := c.Find([]string{name})
 			fmt.Fprintf(&b, "  %-12s%s\n", name, sub.Short)
 		}

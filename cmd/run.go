@@ -16,7 +16,7 @@ func (a *app) runCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "run [flags] [--] COMMAND [ARG...]",
 		Short: "Run a command unless its circuit is open",
-		Long: `Run COMMAND and exit as it did, or skip it and exit 75 while its circuit is open.
+		Long: `Run COMMAND and exit as it did. While its circuit is open, skip it and exit 75.
 Flags after COMMAND are the command's own.
 
 Times are written 90s, 5min, 1h30m or 2d. cb exits 124 after --timeout, 125 on

@@ -118,7 +118,7 @@ func Table() []Setting {
 			Help:  "count a success that takes longer as a failure",
 			parse: func(s *Settings, text string) error { return ParseTime(&s.Slow, text) }},
 		{Name: "timeout", Kind: "TIME", Default: "off", Commands: Run,
-			Help:  "then send TERM to the command and its descendants, and exit 124",
+			Help:  "after this long, send TERM to the command and its descendants, and exit 124",
 			parse: func(s *Settings, text string) error { return ParseTime(&s.Timeout, text) }},
 		{Name: "kill-after", Kind: "TIME", Default: "10s", Commands: Run,
 			Help:  "send KILL this long after a timeout's TERM",

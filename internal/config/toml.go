@@ -36,7 +36,7 @@ type document struct {
 // statements gives an inline table as the keys that it holds.
 func (d *document) statements(data []byte) iter.Seq[statement] {
 	return func(yield func(statement) bool) {
-		d.Reset(slices.Clip(data)) // the parser places an error by the capacity
+		d.Reset(slices.Clip(data))            // the parser places an error by the capacity
 		header := make([]string, 0, maxDepth) // every path is built in this one array
 		for more := true; more && d.NextExpression(); {
 			if node := d.Expression(); node.Kind == unstable.KeyValue {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -85,9 +86,7 @@ func awaitsCmd(ts *testscript.TestScript, _ bool, args []string) {
 
 func compare(ts *testscript.TestScript, name string, wants []string) error {
 	fields := rowsOf(ts, "status", name)[0]
-	for key, value := range fields["totals"].(map[string]any) {
-		fields[key] = value
-	}
+	maps.Copy(fields, fields["totals"].(map[string]any))
 	from, _ := time.Parse(time.RFC3339, fmt.Sprint(fields["last_attempt"]))
 	to, _ := time.Parse(time.RFC3339, fmt.Sprint(fields["retry_at"]))
 	fields["wait"] = to.Sub(from)

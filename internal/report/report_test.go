@@ -77,11 +77,11 @@ func TestPrometheusReadsTheMetrics(t *testing.T) {
 	got := map[string]float64{}
 	for name, family := range families {
 		for _, m := range family.GetMetric() {
-			key := name
+			key := []string{name}
 			for _, label := range m.GetLabel() {
-				key += "|" + label.GetName() + "=" + label.GetValue()
+				key = append(key, label.GetName()+"="+label.GetValue())
 			}
-			got[key] = m.GetGauge().GetValue() + m.GetCounter().GetValue()
+			got[strings.Join(key, "|")] = m.GetGauge().GetValue() + m.GetCounter().GetValue()
 		}
 	}
 	for _, name := range awkward {

@@ -1,0 +1,139 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// timer gives a function that runs a command line, with no shell and no output,
+// and returns how long that took.
+func (r *rig) timer(line string) func() time.Duration {
+	argv := strings.Fields(line)
+	path := binary
+	if argv[0] != "cb" {
+		path = r.needs(argv[0])
+	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	must(r, err)
+	r.Cleanup(func() { null.Close() })
+	attr := &syscall.ProcAttr{Dir: r.dir, Env: r.env, Files: []uintptr{null.Fd(), null.Fd(), null.Fd()}}
+	return func() time.Duration {
+		var status syscall.WaitStatus
+		began := time.Now()
+		pid, err := syscall.ForkExec(path, argv, attr)
+		if err == nil {
+			_, err = syscall.Wait4(pid, &status, 0, nil)
+		}
+		if code := status.ExitStatus(); err != nil || code != 0 && code != skipped {
+			r.Errorf("%s: exit code %d, %v", line, code, err)
+		}
+		return time.Since(began)
+	}
+}
+
+// medians times the command lines in turns, in a shuffled order, so that a change
+// in the machine's mood falls on all alike. The first third is a warm-up.
+func (r *rig) medians(rounds int, lines map[string]string) map[string]float64 {
+	timers, times := map[string]func() time.Duration{}, map[string][]time.Duration{}
+	for name, line := range lines {
+		timers[name] = r.timer(line)
+	}
+	order := slices.Collect(maps.Keys(lines))
+	for range rounds {
+		rand.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
+		for _, name := range order {
+			times[name] = append(times[name], timers[name]())
+		}
+	}
+	ms := map[string]float64{}
+	for name, seen := range times {
+		ms[name] = percentile(seen[rounds/3:], 50)
+	}
+	return ms
+}
+
+func percentile(times []time.Duration, p int) (ms float64) {
+	slices.Sort(times)
+	return times[len(times)*p/100].Seconds() * 1000
+}
+
+// burst makes calls from 16 callers at once, and gives the time of each.
+func burst(calls int, timers ...func() time.Duration) []time.Duration {
+	const callers = 16
+	times := make([]time.Duration, calls)
+	var crowd sync.WaitGroup
+	for caller := range callers {
+		crowd.Go(func() {
+			for i := caller; i < calls; i += callers {
+				times[i] = timers[i%len(timers)]()
+			}
+		})
+	}
+	crowd.Wait()
+	return times
+}
+
+// publish replaces the time of the whole benchmark, which means nothing, with figures.
+func publish(b *testing.B, figures map[string]float64) {
+	b.ReportMetric(0, "ns/op")
+	for unit, figure := range figures {
+		b.ReportMetric(figure, unit)
+	}
+}
+
+const healthyRun = "cb run --require-store -n up "
+
+// flock and timeout load the locale and cb does not, so the ratios depend on it.
+func BenchmarkStack(b *testing.B) {
+	for _, locale := range []string{"LANG=C.UTF-8", "LANG=C"} {
+		b.Run(locale, func(b *testing.B) { compareWithTheStack(b, newRig(b).with(locale)) })
+	}
+}
+
+func compareWithTheStack(b *testing.B, r *rig) {
+	job := r.needs("true")
+	r.needs("cronic")
+	r.cb("run", "-n", "down", "--threshold=1", "--cooldown=1d", "false").exits(1)
+	ms := r.medians(600, map[string]string{
+		"two":   "flock -n lock timeout 60 " + job,
+		"three": "flock -n lock timeout 60 cronic " + job,
+		"run":   healthyRun + job,
+		"skip":  "cb run --require-store -n down " + job,
+		"all":   "cb run --require-store -n all --no-overlap --timeout 60 --quiet " + job,
+	})
+	var runs []func() time.Duration
+	for i := range 50 {
+		runs = append(runs, r.timer(fmt.Sprintf("cb run --require-store -n job%d %s", i, job)))
+	}
+	tail := percentile(burst(1600, runs...), 99) / percentile(burst(1600, r.timer("flock lock timeout 60 "+job)), 99)
+	publish(b, map[string]float64{
+		"run-ms": ms["run"], "run/flock+timeout": ms["run"] / ms["two"], "skip/flock+timeout": ms["skip"] / ms["two"],
+		"all/flock+timeout+cronic": ms["all"] / ms["three"], "p99/flock+timeout": tail,
+	})
+}
+
+func BenchmarkHeldOutput(b *testing.B) {
+	r := newRig(b)
+	const writer = "head -c 1073741824 /dev/zero"
+	r.write("piped", writer+" | cat >out; rm out")
+	ms := r.medians(6, map[string]string{"held": "cb run -q " + writer, "piped": "sh piped"})
+	publish(b, map[string]float64{"MiB/s": 1024 * 1000 / ms["held"], "speed/cat": ms["piped"] / ms["held"], "peak-MiB": r.peak("run -q " + writer)})
+}
+
+// peak is a call's most memory. It takes a small parent to measure that, since the
+// kernel counts what a child had before exec.
+func (r *rig) peak(args string) (mib float64) {
+	p := r.command(append([]string{r.needs("time"), "-f", "%M", binary}, strings.Fields(args)...)...).begin().exits(0)
+	kib, err := strconv.ParseFloat(strings.TrimSpace(p.stderr.String()), 64)
+	must(r, err)
+	return kib / 1024
+}
