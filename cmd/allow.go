@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cb/internal/breaker"
 	"cb/internal/config"
 	"cb/internal/guard"
 	"cb/internal/hint"
@@ -41,7 +42,7 @@ out until it is recorded, or until --trial-limit.`,
 
 func (a *app) allow(name string) error {
 	// A skip that exited 0 would let the script go on, so the file has no say.
-	if _, typed := a.flags[config.SkipExit]; !typed {
+	if !a.flags.Has(config.SkipExit) {
 		a.flags[config.SkipExit] = config.DefaultSkipExit
 	}
 	settings, err := config.Load(a.flags, name)
@@ -56,12 +57,12 @@ func (a *app) allow(name string) error {
 	if err != nil {
 		return err
 	}
-	ticket, skip, err := g.Allow()
+	ticket, ev, err := g.Allow()
 	if err != nil {
 		return err
 	}
-	if skip != nil {
-		return a.skip(*skip, settings)
+	if ev.Outcome == breaker.Skipped {
+		return a.skip(ev, settings)
 	}
 	if _, err := fmt.Fprintln(proc.NewStream(1), guard.Ticket{Ticket: ticket, Name: name, Flags: a.flags.Rules()}); err != nil {
 		return fmt.Errorf("cannot print the ticket: %w", err)

@@ -10,6 +10,7 @@ import (
 
 	"cb/internal/config"
 	"cb/internal/guard"
+	"cb/internal/hint"
 )
 
 func completionCommand() *cobra.Command {
@@ -31,7 +32,7 @@ packages install these scripts already. bash needs its bash-completion package.`
 			case "fish":
 				return c.Root().GenFishCompletion(os.Stdout, true)
 			default:
-				return usageError(c, "the shell %q is not bash, zsh or fish", shell)
+				return usageError(c, "the shell %s is not bash, zsh or fish", hint.Quote(shell))
 			}
 		},
 	}

@@ -41,8 +41,12 @@ func (a *app) config(name string) error {
 	if err != nil {
 		return err
 	}
+	inForce, err := settings.Explain()
+	if err != nil {
+		return err
+	}
 	rows := [][]string{{"SETTING", "VALUE", "FROM"}}
-	for _, s := range settings.Explain() {
+	for _, s := range inForce {
 		rows = append(rows, []string{s.Name, cmp.Or(s.Value, "-"), s.Origin})
 	}
 	if name == "" {
@@ -50,7 +54,7 @@ func (a *app) config(name string) error {
 			rows = append(rows, []string{"circuit", table, "see " + report.ShellWords("cb", "config", table)})
 		}
 	} else if !slices.Contains(tables, name) {
-		a.log.Error(hint.Near(fmt.Errorf("the config file has no table for %q", name), name, tables))
+		a.log.Error(hint.Near(fmt.Errorf("the config file has no table for %s", hint.Quote(name)), name, tables))
 	}
 	const widest = 24
 	return report.Columns(os.Stdout, widest, rows)

@@ -19,7 +19,7 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
-var errCtrlC = errors.New("the command died of Ctrl-C")
+var errCtrlC = errors.New("interrupted")
 
 // statusOf ends cb as a command ended.
 func statusOf(exit proc.Exit) error {

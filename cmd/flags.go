@@ -58,7 +58,7 @@ func (t typed) Set(text string) error {
 func timeFlag(c *cobra.Command, name string, parse func(*time.Duration, string) error) (d time.Duration, _ error) {
 	if flag := c.Flag(name); flag.Changed {
 		if err := parse(&d, flag.Value.String()); err != nil {
-			return 0, fmt.Errorf("--%s %.60q %w", name, flag.Value, err)
+			return 0, fmt.Errorf("--%s %s %w", name, hint.Quote(flag.Value.String()), err)
 		}
 	}
 	return d, nil

@@ -33,12 +33,12 @@ func (a *app) skip(ev breaker.Event, s *config.Settings) error {
 	return statusOf(exit)
 }
 
-// announce follows a stored result: it says what changed, and runs the hook.
-func (a *app) announce(ev breaker.Event, s *config.Settings) {
-	a.log.Event(ev, &s.Policy)
-	flag, script := "--on-open", s.OnOpen
+// hook runs the one that a stored result calls for. It comes before any printing,
+// since no later call would run it if a stalled reader had kept cb from doing so.
+func (a *app) hook(ev breaker.Event, s *config.Settings) {
+	flag, script := config.OnOpen, s.OnOpen
 	if ev.Change == breaker.Recovered {
-		flag, script = "--on-close", s.OnClose
+		flag, script = config.OnClose, s.OnClose
 	} else if ev.Change != breaker.Opened {
 		return
 	}
@@ -46,7 +46,7 @@ func (a *app) announce(ev breaker.Event, s *config.Settings) {
 		return
 	}
 	if err := a.runHook(a.shell(script, ev)); err != nil {
-		a.log.Warn(fmt.Errorf("the %s hook failed: %w", flag, err))
+		a.log.Warn(fmt.Errorf("the --%s hook failed: %w", flag, err))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cb/internal/breaker"
+	"cb/internal/hint"
 )
 
 // workingDirectory ignores $PWD, so that a path through a link gives the same name
@@ -46,7 +47,7 @@ func circuitName(c *cobra.Command, args []string) (string, error) {
 
 func checkName(name string) error {
 	if err := breaker.CheckName(name); err != nil {
-		return fmt.Errorf("the name %.60q %w", name, err)
+		return fmt.Errorf("the name %s %w", hint.Quote(name), err)
 	}
 	return nil
 }

@@ -37,15 +37,12 @@ func (a *app) guard(name string, s *config.Settings) (*guard.Guard, error) {
 
 func (a *app) open(s *config.Settings, how access) (*guard.Circuits, error) {
 	var opened store.Store
-	opened, err := store.Open(s.Store, store.Options{
+	opened, err := s.OpenStore(store.Options{
 		ReadOnly: how == reading,
 		Warn:     func(err error) { a.log.Warn(fmt.Errorf("store %s: %w", opened, err)) },
 	})
 	if err != nil {
 		return nil, err
-	}
-	if s.NoStore != nil {
-		opened = store.Unavailable(s.NoStore)
 	}
 	return guard.New(opened, s.StoreTimeout, a.log.Warn), nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"cb/internal/config"
 	"cb/internal/guard"
+	"cb/internal/hint"
 )
 
 func (a *app) recordCommand() *cobra.Command {
@@ -37,11 +38,11 @@ func (a *app) record(word, codeText string) error {
 	}
 	var code int
 	if err := config.ParseCode(&code, codeText); err != nil {
-		return fmt.Errorf("the exit code %.60q %w", codeText, err)
+		return fmt.Errorf("the exit code %s %w", hint.Quote(codeText), err)
 	}
 	// Under set -e a failed record replaces the script's own exit code, so only a
 	// flag can ask for that.
-	if _, typed := a.flags[config.RequireStore]; !typed {
+	if !a.flags.Has(config.RequireStore) {
 		a.flags[config.RequireStore] = "false"
 	}
 	a.flags.Inherit(ticket.Flags)
@@ -53,10 +54,16 @@ func (a *app) record(word, codeText string) error {
 	if err != nil {
 		return err
 	}
+	for name, hook := range map[string]string{config.OnOpen: settings.OnOpen, config.OnClose: settings.OnClose} {
+		if _, given := ticket.Flags[name]; given && hook == "" {
+			a.log.Warn(fmt.Errorf("cb allow was given --%s, but hooks run in cb record, which was not", name))
+		}
+	}
 	ev, err := g.Record(ticket.Ticket, code)
 	if err != nil {
 		return err
 	}
-	a.announce(ev, settings)
+	a.hook(ev, settings)
+	a.log.Event(ev, &settings.Policy)
 	return nil
 }

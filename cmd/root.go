@@ -84,6 +84,6 @@ func unknownCommand(root *cobra.Command, name string) error {
 			known = append(known, c.Name())
 		}
 	}
-	err := hint.With(fmt.Errorf("unknown command %q", name), "to guard a command, write cb run -- COMMAND; cb --help lists the rest")
+	err := hint.With(fmt.Errorf("unknown command %s", hint.Quote(name)), "to guard a command, write cb run -- COMMAND; cb --help lists the rest")
 	return hint.Near(err, name, known)
 }

@@ -1,14 +1,12 @@
 package cmd
 
 import (
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"cb/internal/breaker"
 	"cb/internal/config"
-	"cb/internal/proc"
 	"cb/internal/report"
 )
 
@@ -66,8 +64,13 @@ func (a *app) run(args []string) error {
 	case ev.Outcome == breaker.Skipped:
 		return a.skip(ev, settings)
 	}
+	// A Ctrl-C that came too late for the command should still stop the caller's loop.
+	lateCtrlC := !j.exit.Interrupted && a.signals.Interrupted()
+	a.hook(ev, settings)
 	j.report(ev)
-	a.announce(ev, settings)
+	if lateCtrlC {
+		return errCtrlC
+	}
 	return statusOf(j.exit)
 }
 
@@ -76,40 +79,4 @@ func storedCommand(args []string) string {
 	const limit = 200
 	line := report.ShellWords(args...)
 	return strings.ToValidUTF8(line[:min(len(line), limit)], "")
-}
-
-// job is the guarded command, and then what became of it.
-type job struct {
-	*app
-	settings *config.Settings
-	args     []string
-
-	exit proc.Exit
-	held *proc.Output // nil if the output passed through
-}
-
-func (j *job) run() breaker.Result {
-	if j.settings.Show != breaker.ShowAll {
-		j.held = proc.NewOutput(proc.NewStream(1), j.log.W, j.log.Warn)
-	}
-	j.exit = proc.Command{Args: j.args, Held: j.held, Timeout: j.settings.Timeout, KillAfter: j.settings.KillAfter}.Run(j.signals)
-	result := breaker.Result{ExitCode: j.exit.Code, Duration: j.exit.Duration, TimedOut: j.exit.TimedOut, Interrupted: j.exit.Interrupted}
-	if j.exit.Err != nil {
-		j.log.Error(j.exit.Err)
-	}
-	if j.held != nil {
-		result.Output = j.held.Tail()
-	}
-	return result
-}
-
-// report prints the held output, if the event calls for it.
-func (j *job) report(ev breaker.Event) {
-	if j.held == nil || !ev.Shown {
-		return
-	}
-	j.signals.Release() // the result is safe, and the reader may be slow
-	if midLine := j.held.Replay(); midLine && report.Speaks(ev) {
-		_, _ = io.WriteString(j.log.W, "\n")
-	}
 }

@@ -103,7 +103,7 @@ func (a *app) healthy(l store.Listing, maxAge time.Duration) bool {
 // resetCommandLine leads to the store that this call read.
 func (a *app) resetCommandLine(name, location string) string {
 	words := []string{"cb", "reset"}
-	if _, typed := a.flags[config.Store]; typed {
+	if a.flags.Has(config.Store) {
 		words = append(words, "--store", location)
 	} else if path, typed := a.flags[config.File]; typed {
 		words = append(words, "--config", path)

@@ -84,7 +84,7 @@ func createLike(path string, model fs.FileInfo) (*os.File, error) {
 	if err == nil && model != nil {
 		uid, gid := owner(model)
 		_ = created.Chown(-1, gid)
-		_ = created.Chmod(model.Mode().Perm())
+		_ = created.Chmod(model.Mode().Perm() | 0o600)
 		_ = created.Chown(uid, -1)
 	}
 	return created, err

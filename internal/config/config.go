@@ -12,6 +12,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
+	"cb/store"
 )
 
 // Settings are the settings in force for one call.
@@ -21,13 +22,8 @@ type Settings struct {
 	Timeout, KillAfter        time.Duration
 	OnOpen, OnClose, Fallback string
 	SkipExit                  int
-
-	// Store is a path or a URL. It is empty, with the cause in NoStore, when the
-	// default is wanted and there is no home to keep it in.
-	Store        string
-	NoStore      error
-	StoreTimeout time.Duration
-	RequireStore bool
+	StoreTimeout              time.Duration
+	RequireStore              bool
 
 	inForce layer
 }
@@ -101,7 +97,11 @@ func (f *file) settings(flags Flags, circuit string) (*Settings, error) {
 	if err := s.reconcile(); err != nil {
 		return nil, err
 	}
-	return s, s.locateStore(flags, f)
+	s.inForce[File], s.inForce[Store] = f.path, f.store
+	if v, ok := chosen(flags, Store, "CB_STORE"); ok {
+		s.inForce[Store] = v
+	}
+	return s, nil
 }
 
 func builtIn(settings []Setting) section {
@@ -130,20 +130,27 @@ func (s *Settings) apply(settings []Setting, values layer) error {
 type InForce struct{ Name, Value, Origin string }
 
 // Explain lists the config file, the store and every key that a table can hold.
-func (s *Settings) Explain() (lines []InForce) {
+func (s *Settings) Explain() (lines []InForce, _ error) {
+	opened, err := s.OpenStore(store.Options{})
+	if err != nil {
+		return nil, err
+	}
 	for _, setting := range Table() {
 		if setting.Name == quiet || setting.flagOnly && setting.Commands != All {
 			continue
 		}
 		v := s.inForce[setting.Name]
 		line := InForce{setting.Name, v.text, v.origin()}
+		if setting.Name == Store {
+			line.Value = opened.String() // with no password
+		}
 		if setting.flagOnly {
 			lines = append([]InForce{line}, lines...)
 		} else {
 			lines = append(lines, line)
 		}
 	}
-	return lines
+	return lines, nil
 }
 
 // NeedsName refuses settings that would fail in silence on a derived name: a job

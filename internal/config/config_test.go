@@ -12,6 +12,7 @@ import (
 	"cb/internal/breaker"
 	"cb/internal/hint"
 	"cb/internal/testbed"
+	"cb/store"
 )
 
 // given makes flags of NAME=VALUE words, with a config file that has the text.
@@ -41,7 +42,7 @@ func TestDefaults(t *testing.T) {
 			Cooldown: breaker.Cooldown{Time: time.Minute}, MaxCooldown: breaker.Cooldown{Time: time.Hour},
 			Show: breaker.ShowAll, Remind: 24 * time.Hour,
 		},
-		KillAfter: 10 * time.Second, SkipExit: 75, Store: "/state.db", StoreTimeout: 10 * time.Second,
+		KillAfter: 10 * time.Second, SkipExit: 75, StoreTimeout: 10 * time.Second,
 	}
 	if got := load(t, "", ""); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
@@ -98,6 +99,7 @@ func TestTheCap(t *testing.T) {
 		{"", "cooldown=9runs", breaker.Cooldown{Runs: 9}},
 		{"", "max-cooldown=5s", breaker.Cooldown{Time: 5 * time.Second}},
 		{"[defaults]\nmax-cooldown = '3h'", "cooldown=2m", breaker.Cooldown{Time: 3 * time.Hour}},
+		{"[defaults]\nmax-cooldown = '8runs'", "", breaker.Cooldown{Time: time.Hour}},
 		{"[defaults]\nmax-cooldown = '3h'", "cooldown=1run", breaker.Cooldown{Runs: 4}},
 		{"[defaults]\nmax-cooldown = '9runs'\ncooldown = '1run'\n[circuit.j]\ncooldown = '2m'", "", breaker.Cooldown{Time: time.Hour}},
 	} {
@@ -123,6 +125,9 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		{"", "show=changes quiet=true", "contradicts --show"},
 		{"", "ok-exit=0,70 ignore-exit=64-78", `--ignore-exit "64-78" shares exit code 70 with --ok-exit "0,70"`},
 		{"", "cooldown=1run max-cooldown=1h", `--max-cooldown "1h" is not in the unit of --cooldown "1run"`},
+		{"", "max-cooldown=8runs", "is not in the unit of the default --cooldown"},
+		{"", "store=--", "begins with"},
+		{"", "cooldown=6M", "minutes or months"},
 		{"", "cooldown=1h max-cooldown=1m", "is less than"},
 		{"[defaults]\ntrip-exit = 3", "ok-exit=3", `c.toml:2: [defaults] trip-exit "3" shares exit code 3`},
 		{"[defaults]\ntimeout = 'soon'", "timeout=1h", `c.toml:2: [defaults] timeout "soon" is not a time`},
@@ -176,8 +181,10 @@ func TestTheStoreIsFoundDespiteAMistakeInTheRules(t *testing.T) {
 	flags := given(t, "store = '~/s.db'\n[defaults]\ntreshold = 1\nstore-timeout = 2", "")
 	delete(flags, Store)
 	s, err := LoadStore(flags)
-	if err != nil || s.Store != os.Getenv("HOME")+"/s.db" || s.StoreTimeout != 2*time.Second {
-		t.Errorf("got %+v, %v", s, err)
+	testbed.Must(t, err)
+	opened, err := s.OpenStore(store.Options{})
+	if err != nil || opened.String() != os.Getenv("HOME")+"/s.db" || s.StoreTimeout != 2*time.Second {
+		t.Errorf("got %v within %v, %v", opened, s.StoreTimeout, err)
 	}
 }
 

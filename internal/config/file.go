@@ -8,6 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"cb/internal/hint"
+	"cb/store"
 )
 
 const maxFileSize = 1 << 20
@@ -44,6 +47,8 @@ func openFile(flags Flags, wanted func(circuit string) bool) (*file, error) {
 		data, err = readLimited(path.text)
 	}
 	switch {
+	case named && store.IsURL(path.text):
+		return nil, hint.With(path.errorf("is not a file"), "a server's URL goes after --store")
 	case err != nil && named:
 		return nil, fmt.Errorf("%s: %w", path.place(), err)
 	case err != nil && isAbsent(path.text, err):

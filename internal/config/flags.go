@@ -3,13 +3,23 @@ package config
 // Flags are the settings on a command line, as typed, by long name.
 type Flags map[string]string
 
-// Rules picks the flags that a ticket carries from allow to record. Commands are
-// left out, so that a ticket never runs anything, and so is the way to the store.
+// Has reports whether a flag was typed.
+func (f Flags) Has(name string) bool {
+	_, ok := f[name]
+	return ok
+}
+
+// Rules picks the flags that a ticket carries from allow to record. Of a hook it
+// keeps only that there was one, so that a ticket never runs anything.
 func (f Flags) Rules() Flags {
 	rules := Flags{}
 	for _, setting := range Table() {
-		if text, ok := f[setting.Name]; ok && setting.Commands == Calls && setting.Kind != Shell && setting.Name != RequireStore {
+		switch text := f[setting.Name]; {
+		case !f.Has(setting.Name), setting.Commands != Calls, setting.Name == RequireStore:
+		case setting.Kind != Shell:
 			rules[setting.Name] = text
+		case text != "":
+			rules[setting.Name] = ""
 		}
 	}
 	return rules
@@ -18,13 +28,14 @@ func (f Flags) Rules() Flags {
 // Inherit adds the rules from a ticket that the flags do not speak of themselves.
 func (f Flags) Inherit(ticket Flags) {
 	rules := ticket.Rules()
-	_, hasShow := f[show]
-	if _, hasQuiet := f[quiet]; hasShow || hasQuiet {
+	delete(rules, OnOpen)
+	delete(rules, OnClose)
+	if f.Has(show) || f.Has(quiet) {
 		delete(rules, show)
 		delete(rules, quiet)
 	}
 	for name, text := range rules {
-		if _, ok := f[name]; !ok {
+		if !f.Has(name) {
 			f[name] = text
 		}
 	}

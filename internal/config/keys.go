@@ -97,7 +97,7 @@ func (f *file) readTop(settings []Setting, st statement) (err error) {
 		return fmt.Errorf("%s repeats line %d", v.place(), f.store.line)
 	}
 	if v.text, err = flagText(st.value, Shell); err == nil {
-		err = notEmpty(nil, v.text)
+		err = checkPath(nil, v.text)
 	}
 	if err != nil {
 		return fmt.Errorf("%s %w", v.place(), err)

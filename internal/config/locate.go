@@ -23,32 +23,25 @@ func chosen(flags Flags, name, variable string) (value, bool) {
 	return value{text: text, key: variable, source: fromEnvironment}, text != ""
 }
 
-// locateStore finds the store, and notes it and the config file for Explain.
-func (s *Settings) locateStore(flags Flags, f *file) error {
-	v, ok := chosen(flags, Store, "CB_STORE")
-	if !ok {
-		v = f.store
-	}
+// OpenStore does no I/O, so an error means a malformed URL. A missing home is a
+// fault of the store like any other, and must not stop a job.
+func (s *Settings) OpenStore(opts store.Options) (store.Store, error) {
+	v := s.inForce[Store]
+	location, err := expandHome(v.text)
 	switch {
 	case v.source == fromDefault:
-		s.Store, s.NoStore = defaultPath("XDG_STATE_HOME", ".local/state", "state.db")
-	case store.IsURL(v.text):
-		s.Store = v.text
-	default:
-		s.Store, s.NoStore = expandHome(v.text)
-		if v.source == fromFileTop && s.NoStore == nil && !filepath.IsAbs(s.Store) {
-			s.Store = filepath.Join(filepath.Dir(f.path.text), s.Store)
-		}
+		location, err = defaultPath("XDG_STATE_HOME", ".local/state", "state.db")
+	case v.source == fromFileTop && !store.IsURL(location) && !filepath.IsAbs(location):
+		location = filepath.Join(filepath.Dir(v.path), location)
 	}
-
-	// Opening does no I/O. It checks a URL, and gives it without its password.
-	opened, err := store.Open(s.Store, store.Options{})
 	if err != nil {
-		return fmt.Errorf("%s: %w", v.place(), err)
+		return store.Unavailable(err), nil
 	}
-	v.text = opened.String()
-	s.inForce[Store], s.inForce[File] = v, f.path
-	return nil
+	opened, err := store.Open(location, opts)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", v.place(), err)
+	}
+	return opened, nil
 }
 
 // defaultPath follows the XDG rules, by which a relative folder counts as unset.

@@ -23,9 +23,13 @@ func zeroIfOff(text string) string {
 	return text
 }
 
-func notEmpty(_ *Settings, text string) error {
-	if text == "" {
+// checkPath catches the next word taken for a path, as in `--store $UNSET -- job`.
+func checkPath(_ *Settings, text string) error {
+	switch {
+	case text == "":
 		return errors.New("is empty")
+	case text[0] == '-':
+		return hint.With(errors.New(`begins with "-"`), "put the path right after the flag")
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 func TestTimes(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"90s": 90 * time.Second, "1h30m": 90 * time.Minute, "1h 30min": 90 * time.Minute, "1.5h": 90 * time.Minute,
+		"90s": 90 * time.Second, "1h30m": 90 * time.Minute, "1h 30min": 90 * time.Minute, "1.5h": 90 * time.Minute, "1H30M": 90 * time.Minute,
 		"2d": 48 * time.Hour, "5min": 5 * time.Minute, " 2 Hours ": 2 * time.Hour, "5\u00a0minutes": 5 * time.Minute,
 		"1w": 168 * time.Hour, "300ms": 300 * time.Millisecond, "010": 10 * time.Second, ".5": time.Second / 2,
 		"0": 0, "OFF": 0, "1e-20": 1,

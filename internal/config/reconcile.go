@@ -53,7 +53,8 @@ func (s *Settings) settleCap() error {
 	wait := s.inForce[cooldown]
 	limit, given := s.inForce[maxCooldown]
 	sameUnit := s.MaxCooldown.InRuns() == s.Cooldown.InRuns()
-	switch inherited := limit.source < wait.source; {
+	inherited := limit.source < max(wait.source, fromCircuitTable) && limit.source != wait.source
+	switch {
 	case given && !sameUnit && !inherited:
 		return hint.With(limit.errorf("is not in the unit of %s", wait), "give both as times, or both in runs")
 	case given && sameUnit && s.Cooldown.Exceeds(s.MaxCooldown) && wait.source != fromDefault:

@@ -42,6 +42,8 @@ const (
 // The settings that code refers to by name.
 const (
 	Name         = "name"
+	OnOpen       = "on-open"
+	OnClose      = "on-close"
 	SkipExit     = "skip-exit"
 	RequireStore = "require-store"
 	StoreTimeout = "store-timeout"
@@ -136,10 +138,10 @@ func Table() []Setting {
 		{Name: "no-overlap", Default: "false", Commands: Run,
 			Help:  "skip while another --no-overlap run of this circuit is going",
 			parse: func(s *Settings, text string) error { return parseSwitch(&s.NoOverlap, text) }},
-		{Name: "on-open", Kind: Shell, Commands: Calls,
+		{Name: OnOpen, Kind: Shell, Commands: Calls,
 			Help:  "shell command to run when a result opens the circuit",
 			parse: func(s *Settings, text string) error { return parseShell(&s.OnOpen, text) }},
-		{Name: "on-close", Kind: Shell, Commands: Calls,
+		{Name: OnClose, Kind: Shell, Commands: Calls,
 			Help:  "shell command to run when a result closes the circuit",
 			parse: func(s *Settings, text string) error { return parseShell(&s.OnClose, text) }},
 		{Name: "fallback", Kind: Shell, Commands: Run,
@@ -157,9 +159,9 @@ func Table() []Setting {
 			parse: func(s *Settings, text string) error { return ParseLength(&s.StoreTimeout, text) }},
 		{Name: Store, Kind: "STORE", Commands: All, flagOnly: true,
 			Help:  "state file or Redis URL (default $CB_STORE, the config file's, or ~/.local/state/cb/state.db)",
-			parse: notEmpty},
+			parse: checkPath},
 		{Name: File, Kind: "FILE", Commands: All, flagOnly: true,
 			Help:  "config file (default $CB_CONFIG or ~/.config/cb/config.toml)",
-			parse: notEmpty},
+			parse: checkPath},
 	}
 }

@@ -30,6 +30,10 @@ func ParseLength(to *time.Duration, text string) error {
 }
 
 func parseDuration(to *time.Duration, text string) error {
+	// Case matters nowhere else, but to systemd 6M is half a year.
+	if number, ok := strings.CutSuffix(strings.TrimSpace(text), "M"); ok && !strings.ContainsFunc(number, unicode.IsLetter) {
+		return hint.With(errors.New("could be minutes or months"), "write minutes as 6min, and months as days")
+	}
 	total, ok := nanoseconds(tidy(text))
 	if !ok {
 		return hint.With(errors.New("is not a time"), "write one like 90s, 5min, 1h30m or 2d")
@@ -88,11 +92,11 @@ func unit(word string) time.Duration {
 }
 
 func parseCooldown(to *breaker.Cooldown, text string) error {
-	*to, text = breaker.Cooldown{}, tidy(text)
-	if n, bare := decimal(text); bare && n > 0 {
-		return hint.With(errors.New("could be seconds or runs"), "write %ss or %[1]sruns", text)
+	*to = breaker.Cooldown{}
+	if n, bare := decimal(tidy(text)); bare && n > 0 {
+		return hint.With(errors.New("could be seconds or runs"), "write %ss or %[1]sruns", tidy(text))
 	}
-	if number, inRuns := strings.CutSuffix(strings.TrimSuffix(text, "s"), "run"); inRuns {
+	if number, inRuns := strings.CutSuffix(strings.TrimSuffix(tidy(text), "s"), "run"); inRuns {
 		return parseCount(&to.Runs, number, 1, 1_000_000)
 	}
 	return ParseLength(&to.Time, text)

@@ -1,6 +1,10 @@
 package config
 
-import "fmt"
+import (
+	"fmt"
+
+	"cb/internal/hint"
+)
 
 // source is where a value came from. A later one overrides an earlier one.
 type source int
@@ -43,8 +47,8 @@ func (v value) place() string {
 	}
 }
 
-// String quotes the value in its place, cut short if it is long.
-func (v value) String() string { return fmt.Sprintf("%s %.60q", v.place(), v.text) }
+// String quotes the value in its place.
+func (v value) String() string { return v.place() + " " + hint.Quote(v.text) }
 
 // errorf makes an error of words that follow the quoted value.
 func (v value) errorf(format string, args ...any) error {

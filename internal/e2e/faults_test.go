@@ -149,3 +149,10 @@ func TestHomeComesFromTheUserDatabaseWhenHOMECannotBeTrusted(t *testing.T) {
 	must(t, os.Chown(r.dir, 65534, 65534))
 	showsMyStore(r) // as under sudo
 }
+
+func TestAStateFileThatWasReadOnlyLeavesNoLastingFault(t *testing.T) {
+	r := newRig(t).stranger()
+	must(t, os.Chown(r.dir, 65534, 65534))
+	r.sh("cb run true; chmod 400 state.db; cb run --no-overlap true; chmod 600 state.db").exits(0).says(1)
+	r.cb("run", "--no-overlap", "true").exits(0).says(0)
+}

@@ -57,3 +57,11 @@ func TestABackgroundWriterThatNeverStopsDoesNotKeepCB(t *testing.T) {
 	r.job("-q", "(while [ -e state.db ]; do echo more; done) & echo $! >writer").exits(0)
 	equal(t, "the writer is alive", alive(r.pid("writer")), true)
 }
+
+func TestTheReaderLeftBehindKeepsNoInheritedLock(t *testing.T) {
+	r := newRig(t)
+	r.needs("flock")
+	r.write("gate", "")
+	r.bash("exec 200>lock; flock 200; cb run -q -- bash -c 'exec 200>&-; " + untilGone("gate") + " &'").exits(0)
+	r.sh("flock -n lock true").exits(0)
+}

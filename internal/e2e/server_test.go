@@ -152,3 +152,14 @@ func (r *rig) roundTrips(server *testbed.Redis, flags string) (trips int) {
 		_, _ = upstream.Write(buf[:n])
 	}
 }
+
+func TestOneBadRecordIsNotInTheWayOfTheRest(t *testing.T) {
+	r := newRig(t)
+	server := r.redis()
+	r.job("--threshold 1", "exit 1").exits(1)
+	r.cb("run", "-n", "bad", "true").exits(0)
+	server.Do("set", "cb:circuit*bad", "junk")
+	r.cb("reset", "--all").exits(125).says(2, "j: closed", `"cb:circuit*bad" was left alone`)
+	r.cb("forget", "--idle", "1ns").exits(125).says(2, "j: forgotten")
+	equal(t, "the record", server.Do("get", "cb:circuit*bad"), "junk")
+}

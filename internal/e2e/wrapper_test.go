@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func TestTheStreamsPassThrough(t *testing.T) {
@@ -62,20 +63,40 @@ func TestTermEndsCBWhileItWaitsForTheStore(t *testing.T) {
 	r := newRig(t)
 	r.lockTheStore()
 	p := r.job("--store-timeout 1h", "echo ran")
+	r.untilWaitingForTheStore(p)
 	must(t, p.Process.Signal(syscall.SIGTERM))
 	p.exits(143).prints("")
 }
 
-func TestTermAfterTheCommandLosesNoResult(t *testing.T) {
+func TestASignalAfterTheCommandLosesNoResult(t *testing.T) {
 	r := newRig(t)
-	p, _ := r.going("gate", "--store-timeout 1h", 0)
-	unlock, child := r.lockTheStore(), r.pid("gate")
-	must(t, os.Remove(r.path("gate")))
-	until(t, "the command is reaped", func() bool { return syscall.Kill(child, 0) != nil })
+	for sig, code := range map[syscall.Signal]int{syscall.SIGTERM: 0, syscall.SIGINT: 130} {
+		p, _ := r.going("gate", "--store-timeout 1h", 0)
+		unlock := r.lockTheStore()
+		must(t, os.Remove(r.path("gate")))
+		r.untilWaitingForTheStore(p)
+		must(t, p.Process.Signal(sig))
+		time.Sleep(100 * time.Millisecond) // in which a cb that is going to die of it would
+		unlock()
+		p.exits(code)
+	}
+	equal(t, "totals", r.status().Totals, totals{Successes: 2})
+}
+
+func TestAStalledReaderDoesNotHoldUpTheHook(t *testing.T) {
+	r := newRig(t)
+	reader, writer, err := os.Pipe()
+	must(t, err)
+	defer reader.Close()
+	p := r.command("cb", "run", "-q", "--threshold=1", "--on-open=echo 1 >alerted", "sh", "-c", "seq 200000; exit 3")
+	p.Stdout = writer
+	p.begin()
+	writer.Close()
+	r.pid("alerted")
+	_, err = reader.Read(make([]byte, 1))
+	must(t, err)
 	must(t, p.Process.Signal(syscall.SIGTERM))
-	unlock()
-	p.exits(0)
-	equal(t, "totals", r.status().Totals, totals{Successes: 1})
+	p.exits(143)
 }
 
 func TestAClosedPipeLosesNeitherResultNorExitCode(t *testing.T) {
@@ -117,4 +138,14 @@ func (r *rig) lockTheStore() (unlock func()) {
 	must(r, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
 	r.Cleanup(func() { file.Close() })
 	return func() { must(r, syscall.Flock(int(file.Fd()), syscall.LOCK_UN)) }
+}
+
+func (r *rig) untilWaitingForTheStore(p *process) {
+	if _, err := os.Stat("/proc/locks"); err != nil {
+		r.Skip("cannot see who waits for a lock")
+	}
+	until(r, "cb waits for the lock", func() bool {
+		locks, _ := os.ReadFile("/proc/locks")
+		return strings.Contains(string(locks), fmt.Sprintf("-> FLOCK  ADVISORY  WRITE %d ", p.Process.Pid))
+	})
 }

@@ -34,7 +34,7 @@ func (g *Guard) admit(stays bool) (a admission, err error) {
 			return a.skipped() || a.ticket.Trial != 0, err
 		})
 		if err != nil && g.NoOverlap && !g.RequireStore {
-			lockErr = g.store.Acquire(ctx, overlapLease(g.Name))
+			lockErr = g.named(g.store.Acquire(ctx, overlapLease(g.Name)))
 		}
 		if err == nil && a.skipped() || err != nil && (g.RequireStore || lockErr != nil) {
 			g.store.Release(ctx)
@@ -55,7 +55,7 @@ func (g *Guard) admit(stays bool) (a admission, err error) {
 		entry := breaker.Entry{Outcome: breaker.Skipped, Reason: breaker.SkipOverlap}
 		return admission{skip: breaker.Event{Entry: entry, Shown: true}}, nil
 	case lockErr != nil:
-		return admission{}, fmt.Errorf("not run, because the lock for --no-overlap cannot be had: %w", err)
+		return admission{}, fmt.Errorf("not run, because the lock for --no-overlap cannot be had: %w", lockErr)
 	}
 	g.warn(fmt.Errorf("running unguarded: %w", err))
 	return admission{ticket: breaker.Ticket{Late: true, Began: time.Now()}, unguarded: true}, nil

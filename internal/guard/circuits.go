@@ -35,7 +35,10 @@ func (cs *Circuits) String() string { return cs.store.String() }
 func (cs *Circuits) use(calls func(context.Context) error) error {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), cs.timeout, timeoutError(cs.timeout))
 	defer cancel()
-	err := calls(ctx)
+	return cs.named(calls(ctx))
+}
+
+func (cs *Circuits) named(err error) error {
 	if pathErr, ok := err.(*fs.PathError); ok && pathErr.Path == cs.String() {
 		err = pathErr.Err // the path is about to be named
 	}
@@ -75,7 +78,7 @@ func (cs *Circuits) List(names ...string) (l store.Listing, err error) {
 
 func (cs *Circuits) unknown(name string) error {
 	all, _ := cs.List() // it only improves the message
-	return hint.Near(fmt.Errorf("%w %q in the store %s", ErrUnknown, name, cs), name, Names(all))
+	return hint.Near(fmt.Errorf("%w %s in the store %s", ErrUnknown, hint.Quote(name), cs), name, Names(all))
 }
 
 // Names gives the names in a listing.

@@ -47,13 +47,10 @@ func (g *Guard) Run(job func() breaker.Result) (breaker.Event, error) {
 
 // Allow is the first half of Run, for a job that cb does not start. It gives a
 // ticket or, if the call is skipped, that event.
-func (g *Guard) Allow() (breaker.Ticket, *breaker.Event, error) {
+func (g *Guard) Allow() (breaker.Ticket, breaker.Event, error) {
 	defer g.store.Close()
 	a, err := g.admit(false)
-	if a.skipped() {
-		return a.ticket, &a.skip, err
-	}
-	return a.ticket, nil, err
+	return a.ticket, a.skip, err
 }
 
 // Record is the second half of Run. The job has lasted since its ticket was issued.

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -10,11 +11,8 @@ import (
 // Reset closes the named circuits, or with no name all that are not held, and
 // returns their names. If one name is unknown, nothing changes.
 func (cs *Circuits) Reset(names ...string) (closed []string, _ error) {
-	l, err := cs.List(names...)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range Names(l) {
+	chosen, listErr := cs.choose(names)
+	for _, name := range chosen {
 		changed, err := cs.change(name, func(c *breaker.Circuit, now time.Time) bool {
 			if len(names) == 0 && c.Status(now).State == breaker.Held {
 				return false
@@ -29,7 +27,17 @@ func (cs *Circuits) Reset(names ...string) (closed []string, _ error) {
 			closed = append(closed, name)
 		}
 	}
-	return closed, nil
+	return closed, listErr
+}
+
+// choose gives all of the names or none. With no names it gives every circuit that
+// can be read, so that one bad record does not stand in the way of the rest.
+func (cs *Circuits) choose(names []string) ([]string, error) {
+	l, err := cs.List(names...)
+	if err != nil && len(names) > 0 {
+		return nil, err
+	}
+	return Names(l), err
 }
 
 // Hold skips a circuit's calls for a time, or until a reset if that is 0. It
@@ -72,13 +80,13 @@ func (cs *Circuits) ForgetIdle(length time.Duration) ([]string, error) {
 }
 
 func (cs *Circuits) deleteIf(names []string, test func(*breaker.Circuit, time.Time) bool) (deleted []string, _ error) {
-	l, err := cs.List(names...)
-	if err != nil {
-		return nil, err
+	chosen, listErr := cs.choose(names)
+	if len(chosen) == 0 {
+		return nil, listErr
 	}
-	err = cs.use(func(ctx context.Context) error {
-		deleted, err = cs.store.Delete(ctx, Names(l), test)
+	err := cs.use(func(ctx context.Context) (err error) {
+		deleted, err = cs.store.Delete(ctx, chosen, test)
 		return err
 	})
-	return deleted, err
+	return deleted, cmp.Or(err, listErr)
 }

@@ -63,7 +63,7 @@ func ParseTicket(word string) (Ticket, error) {
 		return Ticket{}, fmt.Errorf("the ticket was %w", err)
 	}
 	if err != nil || !hasPrefix || breaker.CheckName(t.Name) != nil {
-		return Ticket{}, hint.With(fmt.Errorf("%.40q is not a ticket", word), "pass the word that cb allow printed, unchanged")
+		return Ticket{}, hint.With(fmt.Errorf("%s is not a ticket", hint.Quote(word)), "pass the word that cb allow printed, unchanged")
 	}
 	for _, f := range flags {
 		t.Flags[f.name] = f.value

@@ -1,5 +1,5 @@
-// Package hint attaches a suggested fix to an error, to be printed on a line of
-// its own after the cause.
+// Package hint helps an error to quote its input and to suggest a fix, which is
+// printed on a line of its own after the cause.
 package hint
 
 import (

@@ -30,3 +30,9 @@ func TestNear(t *testing.T) {
 		}
 	}
 }
+
+func TestQuoteHidesAPasswordHoweverLong(t *testing.T) {
+	if got := Quote("redis://me:p@s s" + strings.Repeat("x", 300) + "@host"); got != `"redis://xxxxx@host"` {
+		t.Errorf("got %s", got)
+	}
+}

@@ -56,13 +56,23 @@ func (o *Output) Tail() string {
 	return string(tail)
 }
 
-// Replay writes each stream to its writer, stdout first. It reports whether
-// stderr ends in the middle of a line.
+// Replay writes each stream to its writer, stdout first. It reports whether that
+// leaves cb's stderr in the middle of a line.
 func (o *Output) Replay() (midLine bool) {
 	last := o.stderr.tail(1)
+	if len(last) == 0 && streamsAreOne() {
+		last = o.stdout.tail(1)
+	}
 	o.stdout.replay()
 	o.stderr.replay()
 	return len(last) > 0 && !bytes.Equal(last, []byte("\n"))
+}
+
+// streamsAreOne reports whether stdout and stderr lead to one place, as under cron.
+func streamsAreOne() bool {
+	stdout, _ := os.Stdout.Stat()
+	stderr, _ := os.Stderr.Stat()
+	return os.SameFile(stdout, stderr)
 }
 
 // createUnlinked makes a temporary file that has a name only for a moment.

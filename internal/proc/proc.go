@@ -77,15 +77,14 @@ func (c Command) Run(signals *Signals) Exit {
 	close(reaped)
 
 	exit := Exit{Code: status.ExitStatus(), TimedOut: timedOut(), Duration: time.Since(began)}
-	diedOfInt := false
 	switch {
 	case exit.TimedOut:
 		exit.Code = CodeTimedOut
 	case status.Signaled():
-		exit.Code, diedOfInt = codeSignal+int(status.Signal()), status.Signal() == syscall.SIGINT
+		exit.Code = codeSignal + int(status.Signal())
+		exit.DiedOfCtrlC = status.Signal() == syscall.SIGINT && signals.awaitInterrupt()
 	}
-	exit.Interrupted = signals.interrupted(exit.Code != 0, diedOfInt)
-	exit.DiedOfCtrlC = diedOfInt && exit.Interrupted
+	exit.Interrupted = exit.DiedOfCtrlC || signals.Interrupted()
 	return exit
 }
 

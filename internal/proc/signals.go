@@ -80,21 +80,31 @@ func (s *Signals) Release() {
 	s.shielded = false
 }
 
-// interrupted reports whether cb got SIGINT. One Ctrl-C reaches cb and the child
-// at once, but news of the child's end can overtake it. The likelier that end makes
-// a Ctrl-C, the longer it is worth waiting.
-func (s *Signals) interrupted(failed, diedOfInt bool) bool {
-	if diedOfInt {
-		select {
-		case <-s.interrupts:
-			return true
-		case <-time.After(250 * time.Millisecond):
-		}
+// Interrupted reports whether cb got SIGINT since it was last asked. Run asks when
+// its command ends.
+func (s *Signals) Interrupted() bool {
+	if signal.Ignored(syscall.SIGINT) {
+		return false
 	}
-	if failed {
-		signal.Stop(s.interrupts) // returns once the signals on their way are delivered
+	signal.Stop(s.interrupts) // returns once the signals on their way are delivered
+	defer signal.Notify(s.interrupts, syscall.SIGINT)
+	select {
+	case <-s.interrupts:
+		return true
+	default:
+		return false
 	}
-	return len(s.interrupts) > 0
+}
+
+// awaitInterrupt is Interrupted for a child that died of SIGINT. One Ctrl-C reaches
+// it and cb at once, but news of the death can overtake it.
+func (s *Signals) awaitInterrupt() bool {
+	select {
+	case <-s.interrupts:
+		return true
+	case <-time.After(250 * time.Millisecond):
+		return false
+	}
 }
 
 func inForeground(pid int) bool {

@@ -87,7 +87,7 @@ func (s *spool) drain(buf []byte) (ended bool) {
 func (s *spool) handOver() {
 	reader := exec.Command(Shell, "-c", "exec cat")
 	reader.Stdin, reader.Dir, reader.Env = s.outlet, "/", []string{"PATH=" + defaultPath + ":" + os.Getenv("PATH")}
-	reader.ExtraFiles = make([]*os.File, 125) // a nil entry closes that descriptor
+	reader.ExtraFiles = make([]*os.File, 253) // closes 3 to 255, the descriptors that shells use
 	reader.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	_ = reader.Start() // there is no second way to try
 }

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"cb/internal/hint"
 )
 
 // Shell runs scripts that have no #! line, and hooks.
@@ -33,7 +35,7 @@ func codeOf(startErr error) int {
 func (c Command) start() (pid int, err error) {
 	path, err := lookUp(c.Args[0])
 	if err != nil {
-		return 0, fmt.Errorf("cannot run %q: %w", c.Args[0], err)
+		return 0, fmt.Errorf("cannot run %s: %w", hint.Quote(c.Args[0]), err)
 	}
 	attr := &syscall.ProcAttr{
 		Env:   c.Env,
@@ -48,7 +50,7 @@ func (c Command) start() (pid int, err error) {
 		pid, err = syscall.ForkExec(Shell, append([]string{"sh", "--", path}, c.Args[1:]...), attr)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("cannot run %q: %w", path, explain(path, err))
+		return 0, fmt.Errorf("cannot run %s: %w", hint.Quote(path), explain(path, err))
 	}
 	return pid, nil
 }

@@ -39,9 +39,9 @@ func (v View) Circuit(c *breaker.Circuit, resetCommand string) error {
 		line("trials", fmt.Sprintf("%d failed, %d passed in a row", o.FailedTrials, len(o.Passed)))
 	}
 	if c.Refusal(v.Now) == breaker.SkipTrial {
-		line("next try", "when the trial ends, or at "+when(c.SlotFreeAt()))
+		line("next try", "as soon as the last trial has ended or died, or at "+when(c.SlotFreeAt()))
 	} else if s.State != breaker.Closed {
-		line("next try", strings.TrimPrefix(nextTry(s, v.Now), "next try "))
+		line("next try", strings.TrimPrefix(nextTry(c, v.Now), "next try "))
 	}
 	if s.State != breaker.Closed {
 		line("skipped", plural(s.Skipped, "call"))

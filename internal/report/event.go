@@ -30,9 +30,9 @@ func (l Log) Event(ev breaker.Event, p *breaker.Policy) {
 	case ev.Outcome == breaker.Skipped:
 		l.Printf("skipped: %s", whySkipped(ev))
 	case ev.Change == breaker.Opened:
-		l.Printf("circuit opened (%s); %s", c.Outage.Reason, nextTry(c.Status(ev.Time), ev.Time))
+		l.Printf("circuit opened (%s); %s", c.Outage.Reason, nextTry(c, ev.Time))
 	case ev.Change == breaker.TrialFailed:
-		l.Printf("trial failed (exit code %d); %s", ev.ExitCode, nextTry(c.Status(ev.Time), ev.Time))
+		l.Printf("trial failed (exit code %d); %s", ev.ExitCode, nextTry(c, ev.Time))
 	case ev.Reminder:
 		l.Printf("failed (exit code %d); %s", ev.ExitCode, lastSuccess(c, ev.Time))
 	}
@@ -40,11 +40,6 @@ func (l Log) Event(ev breaker.Event, p *breaker.Policy) {
 		l.Printf("hint: calls come about %s apart, so --cooldown %s skips none at first; --cooldown 1run would pause the job for about %s",
 			length(ev.Pace), length(p.Cooldown.Time), length(2*ev.Pace))
 	}
-}
-
-// Speaks reports whether Event has a line for a failure that is shown.
-func Speaks(ev breaker.Event) bool {
-	return ev.Reason != "" || ev.Change != breaker.Unchanged || ev.Reminder
 }
 
 func whySkipped(ev breaker.Event) string {
@@ -55,9 +50,9 @@ func whySkipped(ev breaker.Event) string {
 	case breaker.SkipTrial:
 		return "a trial is going; next try when it ends, or at " + moment(c.SlotFreeAt(), now)
 	case breaker.SkipHeld:
-		return fmt.Sprintf("circuit is held (%s); %s", status.Reason, nextTry(status, now))
+		return fmt.Sprintf("circuit is held (%s); %s", status.Reason, nextTry(c, now))
 	default:
-		return fmt.Sprintf("circuit is open (%s); %s", status.Reason, nextTry(status, now))
+		return fmt.Sprintf("circuit is open (%s); %s", status.Reason, nextTry(c, now))
 	}
 }
 

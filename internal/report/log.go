@@ -21,7 +21,7 @@ func (l Log) Printf(format string, args ...any) {
 	if l.Circuit != "" {
 		prefix += l.Circuit + ": "
 	}
-	_, _ = io.WriteString(l.W, safe(prefix+redact(fmt.Sprintf(format, args...)))+"\n")
+	_, _ = io.WriteString(l.W, safe(prefix+fmt.Sprintf(format, args...))+"\n")
 }
 
 // Warn writes an error that did not stop cb.
@@ -39,15 +39,4 @@ func (l Log) Error(err error) {
 	if fix := hint.Of(err); fix != "" {
 		Log{W: l.W}.Printf("hint: %s", fix)
 	}
-}
-
-// redact hides the password of a URL that was typed in the wrong place, and so is
-// being quoted back as a bad name, flag or value.
-func redact(message string) string {
-	before, rest, isURL := strings.Cut(message, "://")
-	end := strings.LastIndexByte(rest, '@')
-	if !isURL || end < 0 || strings.HasPrefix(rest, "[USER") { // the pattern in a hint
-		return message
-	}
-	return before + "://xxxxx" + rest[end:]
 }

@@ -8,8 +8,10 @@ import (
 )
 
 // nextTry says when a circuit that is not closed lets a call through.
-func nextTry(s breaker.Status, now time.Time) string {
-	switch {
+func nextTry(c *breaker.Circuit, now time.Time) string {
+	switch s := c.Status(now); {
+	case !s.RetryAt.IsZero() && c.Outage.Wait.InRuns(): // a hold over a wait in runs
+		return "next try after " + moment(s.RetryAt, now) + " and " + plural(c.Outage.Wait.Runs, "more skip")
 	case !s.RetryAt.IsZero():
 		return "next try at " + moment(s.RetryAt, now)
 	case s.State == breaker.Held:
