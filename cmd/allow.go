@@ -13,7 +13,8 @@ import (
 )
 
 const scriptExample = `  ticket=$(cb allow db) || exit
-  trap 'cb record "$ticket" $?' EXIT`
+  trap 'cb record "$ticket" $?' EXIT
+  trap 'exit 1' HUP INT TERM  # or bash records a killed script as a success`
 
 func (a *app) allowCommand() *cobra.Command {
 	c := &cobra.Command{
