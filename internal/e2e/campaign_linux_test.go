@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -58,7 +57,7 @@ type ledger struct {
 }
 
 // callAndKill makes calls until so many have died of its kills. The window for
-// a kill follows how long calls take, so about half of them land.
+// a kill follows how long calls take, so that many land on any machine.
 func (r *rig) callAndKill(dice *rand.Rand, l *ledger, kills int) {
 	for window := 20 * time.Millisecond; kills > 0 && !r.Failed(); {
 		name, args := randomCall(dice)
@@ -124,7 +123,10 @@ func TestCampaignOfDamage(t *testing.T) {
 
 	verdicts := map[string]int{}
 	var slowest time.Duration
-	var largest int64
+	dataLimit := "131072" // KiB; a sound call maps about 80 MiB, and touches a tenth of it
+	if racing() {
+		dataLimit = "unlimited"
+	}
 	for round := range uint64(*rounds) {
 		dice := rand.New(rand.NewPCG(*seed, round))
 		damaged := string(damage(dice, []byte(sound)))
@@ -132,11 +134,11 @@ func TestCampaignOfDamage(t *testing.T) {
 		name := fmt.Sprint("job", dice.IntN(45))
 		capped := func(args string) *process {
 			began := time.Now()
-			p := r.cb(strings.Fields(args)...)
+			p := r.sh("ulimit -d " + dataLimit + "; exec cb " + args)
 			timer := time.AfterFunc(time.Minute, func() { _ = p.Process.Kill() })
 			p.wait()
 			timer.Stop()
-			slowest, largest = max(slowest, time.Since(began)), max(largest, p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+			slowest = max(slowest, time.Since(began))
 			return p
 		}
 
@@ -151,11 +153,7 @@ func TestCampaignOfDamage(t *testing.T) {
 	for _, verdict := range slices.Sorted(maps.Keys(verdicts)) {
 		t.Logf("%d files: %s", verdicts[verdict], verdict)
 	}
-	// The kernel counts the test's own memory too, which the child had until exec.
-	t.Logf("the slowest call took %v, and the largest at most %d MiB", slowest, largest>>10)
-	if largest > 256<<10 && !racing() {
-		t.Error("that is too much memory")
-	}
+	t.Logf("the slowest call took %v", slowest)
 }
 
 // verdict checks what a run did with a damaged file, and names it.

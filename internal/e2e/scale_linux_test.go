@@ -119,12 +119,20 @@ func BenchmarkServer(b *testing.B) {
 		return n
 	}
 	busy := func() float64 { return info("used_cpu_sys:") + info("used_cpu_user:") }
-	const runs = 3200
-	cpu, saves, began := busy(), info("cmdstat_eval:calls="), time.Now()
-	burst(runs, r.timer(onServer))
+	crowd := func(circuits int) (microseconds, saves float64) {
+		const runs = 3200
+		var timers []func() time.Duration
+		for i := range circuits {
+			timers = append(timers, r.timer(fmt.Sprintf("cb run --require-store -n job%d --store redis://127.0.0.1:%s %s", i, port, job)))
+		}
+		cpu, calls := busy(), info("cmdstat_eval:calls=")
+		burst(runs, timers...)
+		return (busy() - cpu) / runs * 1e6, (info("cmdstat_eval:calls=") - calls) / runs
+	}
+	apart, _ := crowd(16)
+	together, saves := crowd(1)
 	publish(b, map[string]float64{
-		"run/file": ms["server"] / ms["file"], "crowd-runs/s": runs / time.Since(began).Seconds(),
-		"server-µs/run": (busy() - cpu) / runs * 1e6, "saves/run": (info("cmdstat_eval:calls=") - saves) / runs,
+		"run/file": ms["server"] / ms["file"], "apart-µs/run": apart, "together-µs/run": together, "together-saves/run": saves,
 		"bytes/circuit": float64(server.Do("memory", "usage", "cb:circuit*up").(int64) + server.Do("memory", "usage", "cb:history*up").(int64)),
 		"trips":         float64(r.roundTrips(server, "") - 1), "no-overlap-trips": float64(r.roundTrips(server, "--no-overlap") - 1),
 	})
