@@ -114,19 +114,28 @@ func compareWithTheStack(b *testing.B, r *rig) {
 	for i := range 50 {
 		runs = append(runs, r.timer(fmt.Sprintf("cb run --require-store -n job%d %s", i, job)))
 	}
-	tail := percentile(burst(1600, runs...), 99) / percentile(burst(1600, r.timer("flock lock timeout 60 "+job)), 99)
+	// One stall of the machine decides a burst's tail, so it takes the median of many.
+	tails, queued := make([]float64, 15), r.timer("flock lock timeout 60 "+job)
+	for i := range tails {
+		tails[i] = percentile(burst(320, runs...), 99) / percentile(burst(320, queued), 99)
+	}
+	slices.Sort(tails)
 	publish(b, map[string]float64{
 		"run-ms": ms["run"], "run/flock+timeout": ms["run"] / ms["two"], "skip/flock+timeout": ms["skip"] / ms["two"],
-		"all/flock+timeout+cronic": ms["all"] / ms["three"], "p99/flock+timeout": tail,
+		"all/flock+timeout+cronic": ms["all"] / ms["three"], "p99/flock+timeout": tails[len(tails)/2],
 	})
 }
 
+// The speed is that of many short rounds, since on a virtual machine the time to
+// write a whole GiB varies severalfold.
 func BenchmarkHeldOutput(b *testing.B) {
 	r := newRig(b)
-	const writer = "head -c 1073741824 /dev/zero"
+	const writer = "head -c 128M /dev/zero"
 	r.write("piped", writer+" | cat >out; rm out")
-	ms := r.medians(6, map[string]string{"held": "cb run -q " + writer, "piped": "sh piped"})
-	publish(b, map[string]float64{"MiB/s": 1024 * 1000 / ms["held"], "speed/cat": ms["piped"] / ms["held"], "peak-MiB": r.peak("run -q " + writer)})
+	ms := r.medians(45, map[string]string{"held": "cb run -q " + writer, "piped": "sh piped"})
+	publish(b, map[string]float64{
+		"MiB/s": 128 * 1000 / ms["held"], "speed/cat": ms["piped"] / ms["held"], "peak-MiB": r.peak("run -q head -c 1G /dev/zero"),
+	})
 }
 
 // peak is a call's most memory. It takes a small parent to measure that, since the
