@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"testing"
+	"time"
 )
 
 func (r *rig) crowd(size int, flags, script string, more ...string) (callers []*process) {
@@ -52,6 +54,27 @@ func TestACrowdSendsOneTrial(t *testing.T) {
 		equal(r, "skips", codes[skipped], size-1)
 		equal(r, "state", r.status().State, "closed")
 	})
+}
+
+func TestJitterGivesEachCircuitItsOwnWait(t *testing.T) {
+	const cooldown = 1000 * time.Hour
+	r := newRig(t)
+	for _, name := range []string{"a", "b", "c"} {
+		r.cb("run", "-n", name, "--threshold=1", "--cooldown", cooldown.String(), "--jitter=0.2", "false").exits(1)
+	}
+	var circuits []struct {
+		OpenedAt time.Time `json:"opened_at"`
+		RetryAt  time.Time `json:"retry_at"`
+	}
+	must(t, json.Unmarshal(r.cb("status", "--json").exits(0).stdout.Bytes(), &circuits))
+	waits := map[time.Duration]bool{}
+	for _, c := range circuits {
+		wait := c.RetryAt.Sub(c.OpenedAt)
+		if waits[wait] = true; wait < cooldown/5*4 || wait > cooldown {
+			t.Errorf("a wait of %v", wait)
+		}
+	}
+	equal(t, "different waits", len(waits), 3)
 }
 
 func TestALateResultChangesOnlyTheTotals(t *testing.T) {

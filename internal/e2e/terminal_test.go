@@ -104,6 +104,20 @@ func TestPromptsAndJobControlWorkUnderATimeout(t *testing.T) {
 	term.exits(0)
 }
 
+func TestAPagerKeepsTheTerminalUnderATimeout(t *testing.T) {
+	r := newRig(t)
+	r.write("gate", "")
+	r.write("job", "echo text; "+untilGone("gate"))
+	r.write("pager", `read page; echo "page of $page"; read key </dev/tty; echo "key $key"; rm gate`)
+	term := r.terminal(r.needs("bash"), "--norc", "-i")
+	term.press("cb run --timeout 1h -- sh job | sh pager\n")
+	term.expect("page of text")
+	term.press("q\n")
+	term.expect("key q")
+	term.press("exit\n")
+	term.exits(0)
+}
+
 func TestColourIsForTerminalsThatWantIt(t *testing.T) {
 	r := newRig(t)
 	r.job("", "true").exits(0)
