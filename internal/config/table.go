@@ -51,7 +51,6 @@ const (
 	File         = "config"
 
 	threshold   = "threshold"
-	failureRate = "failure-rate"
 	minRuns     = "min-runs"
 	window      = "window"
 	cooldown    = "cooldown"
@@ -76,7 +75,7 @@ func Table() []Setting {
 		{Name: threshold, Kind: "N", Default: "3", Commands: Calls,
 			Help:  "open on the Nth failure in a row; 0 turns this rule off",
 			parse: func(s *Settings, text string) error { return parseCount(&s.Threshold, zeroIfOff(text), 0, most) }},
-		{Name: failureRate, Kind: "R", Default: "off", Commands: Calls,
+		{Name: "failure-rate", Kind: "R", Default: "off", Commands: Calls,
 			Help:  "also open when this share of the window has failed, such as 0.6",
 			parse: func(s *Settings, text string) error { return parseShare(&s.FailureRate, text) }},
 		{Name: minRuns, Kind: "N", Default: "3", Commands: Calls,

@@ -19,10 +19,12 @@ func Near(err error, typed string, known []string) error {
 	limit := min(1+len(typed)/4, 4)
 	for _, word := range known {
 		lower := strings.ToLower(word)
-		switch {
-		case len(typed) > len(lower)+4*limit: // too long to be worth comparing
-		case distance(typed, lower) <= limit:
-			matches = append(matches, match{word, distance(typed, lower)})
+		if len(typed) > len(lower)+4*limit {
+			continue // too long to be worth comparing
+		}
+		switch edits := distance(typed, lower); {
+		case edits <= limit:
+			matches = append(matches, match{word, edits})
 		case len(typed) > 2 && strings.Contains(lower, typed):
 			matches = append(matches, match{word, limit + 1})
 		}
