@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -61,7 +62,11 @@ func racing() bool {
 	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
+var dependOnSources = sync.OnceFunc(func() { testbed.DependOnSources(top) })
+
+// baseEnv leads to the binary, so every test that runs it comes through here.
 func baseEnv(home string) []string {
+	dependOnSources()
 	return []string{
 		"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"),
 		"HOME=" + home, "TZ=UTC", "CB_STORE=" + filepath.Join(home, "state.db"), "GORACE=atexit_sleep_ms=0",

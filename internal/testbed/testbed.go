@@ -4,6 +4,7 @@ package testbed
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +25,16 @@ func Build(dir string, flags ...string) (string, error) {
 		return "", fmt.Errorf("go build: %w\n%s", err, out)
 	}
 	return binary, nil
+}
+
+// DependOnSources keeps go test from answering out of its cache after cb has changed.
+// The cache knows only what the test process itself has read, and Build compiles in
+// another process. So this lists every folder of sources below root, which makes each
+// file's size and time an input. Call it inside a test: before that, nothing is noted.
+func DependOnSources(root string) {
+	for _, top := range []string{"main.go", "go.mod", "go.sum", "cmd", "internal", "store"} {
+		_ = filepath.WalkDir(filepath.Join(root, top), func(string, fs.DirEntry, error) error { return nil })
+	}
 }
 
 // Until waits for a condition. The limit is far beyond any that cb promises, so
