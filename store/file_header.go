@@ -130,7 +130,7 @@ func (p *pages) checkFormat() error {
 	verdict := wire.ErrCorrupt
 	err := p.walkBucket(metaBucket, span{key, key}, func(e element) error {
 		if string(e.key) == formatKey {
-			verdict = wire.Decode(formatVersion, key, e.value, func(*wire.Codec) {})
+			verdict = wire.DecodePositional(key, e.value, func(*wire.Positional) {})
 		}
 		return nil
 	})

@@ -72,7 +72,7 @@ func TestWhatIsNotOursIsLeftAlone(t *testing.T) {
 		return func(path string) {
 			open(t, path).mustRun("a")
 			editBolt(t, path, nil, func(tx *bolt.Tx) error {
-				return tx.Bucket([]byte(bucket)).Put([]byte(key), wire.Encode(formatVersion+1, []byte(key), func(*wire.Codec) {}))
+				return tx.Bucket([]byte(bucket)).Put([]byte(key), wire.Seal(formatVersion+1, []byte(key), nil))
 			})
 		}
 	}

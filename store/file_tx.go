@@ -118,7 +118,7 @@ func initialise(db *bolt.DB, locked *lockedFile) (*pages, error) {
 			}
 		}
 		key := []byte(formatKey)
-		return tx.Bucket([]byte(metaBucket)).Put(key, wire.Encode(formatVersion, key, func(*wire.Codec) {}))
+		return tx.Bucket([]byte(metaBucket)).Put(key, wire.EncodePositional(key, func(*wire.Positional) {}))
 	})
 	if err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 const formatVersion = 1
 
 func encodeCircuit(c *breaker.Circuit) []byte {
-	return wire.Encode(formatVersion, []byte(c.Name), func(w *wire.Codec) { circuitFields(w, c) })
+	return wire.EncodePositional([]byte(c.Name), func(w *wire.Positional) { circuitFields(w, c) })
 }
 
 // decodeCircuit gives a blank circuit for a nil value.
@@ -22,13 +22,13 @@ func decodeCircuit(name string, value []byte) (breaker.Circuit, error) {
 	if value == nil {
 		return c, nil
 	}
-	if err := wire.Decode(formatVersion, []byte(name), value, func(w *wire.Codec) { circuitFields(w, &c) }); err != nil {
+	if err := wire.DecodePositional([]byte(name), value, func(w *wire.Positional) { circuitFields(w, &c) }); err != nil {
 		return breaker.Circuit{}, fmt.Errorf("the record of %q is %w", name, err)
 	}
 	return c, nil
 }
 
-func circuitFields(w *wire.Codec, c *breaker.Circuit) {
+func circuitFields(w *wire.Positional, c *breaker.Circuit) {
 	w.String(&c.Command)
 	w.String(&c.Directory)
 	w.Time(&c.Created)
@@ -42,7 +42,7 @@ func circuitFields(w *wire.Codec, c *breaker.Circuit) {
 	w.Time(&c.Outage.Since)
 	w.String(&c.Outage.Reason)
 	w.Count(&c.Outage.FailedTrials)
-	wire.List(w, &c.Outage.Passed, w.Uint64)
+	wire.Sequence(w, &c.Outage.Passed, w.Uint64)
 	w.Time(&c.Outage.WaitFrom)
 	w.Duration(&c.Outage.Wait.Time)
 	w.Count(&c.Outage.Wait.Runs)
@@ -51,7 +51,7 @@ func circuitFields(w *wire.Codec, c *breaker.Circuit) {
 	w.Duration(&c.Hold.For)
 	w.String(&c.Hold.Reason)
 
-	wire.List(w, &c.Trials, func(t *breaker.Trial) {
+	wire.Sequence(w, &c.Trials, func(t *breaker.Trial) {
 		w.Uint64(&t.ID)
 		w.Time(&t.Since)
 		w.Duration(&t.Limit)
@@ -70,15 +70,15 @@ func circuitFields(w *wire.Codec, c *breaker.Circuit) {
 	w.Below(&c.LastExit, 256)
 	w.String(&c.LastError)
 	w.Time(&c.LastCall)
-	wire.List(w, &c.Calls, w.Time)
+	wire.Sequence(w, &c.Calls, w.Time)
 	w.Time(&c.SilentSince)
 
 	w.Count(&c.Entries)
 	entryFields(w, &c.Latest)
-	wire.List(w, &c.Recent, func(o *breaker.Outcome) { outcomeField(w, o) })
+	wire.Sequence(w, &c.Recent, func(o *breaker.Outcome) { outcomeField(w, o) })
 }
 
-func entryFields(w *wire.Codec, e *breaker.Entry) {
+func entryFields(w *wire.Positional, e *breaker.Entry) {
 	w.Time(&e.Time)
 	w.Time(&e.Since)
 	outcomeField(w, &e.Outcome)
@@ -91,6 +91,6 @@ func entryFields(w *wire.Codec, e *breaker.Entry) {
 	wire.OneOf(w, &e.Change, breaker.Unchanged, breaker.Opened, breaker.TrialFailed, breaker.Recovered)
 }
 
-func outcomeField(w *wire.Codec, o *breaker.Outcome) {
+func outcomeField(w *wire.Positional, o *breaker.Outcome) {
 	wire.OneOf(w, o, "", breaker.Success, breaker.Failure, breaker.Ignored, breaker.Skipped, breaker.WasHeld, breaker.WasReset)
 }

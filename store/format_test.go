@@ -118,7 +118,7 @@ func FuzzRecord(f *testing.F) {
 		value = binary.BigEndian.AppendUint32(value, crc32.ChecksumIEEE(slices.Concat([]byte("a"), value)))
 		c, err := decodeCircuit("a", value)
 		if err != nil {
-			equal(t, "refused as corrupt", errors.Is(err, wire.ErrCorrupt), true)
+			equal(t, "refused as corrupt", errors.Is(err, wire.ErrMalformed), true)
 			return
 		}
 		if again, err := decodeCircuit("a", encodeCircuit(&c)); err != nil || !reflect.DeepEqual(again, c) {

@@ -18,7 +18,7 @@ func slotKey(name string, slot int) []byte {
 // latestEntry gives the slot and the value of the circuit's newest entry.
 func latestEntry(c *breaker.Circuit) (slot int, value []byte) {
 	slot = max(c.Entries-1, 0) % HistoryLimit
-	return slot, wire.Encode(formatVersion, slotKey(c.Name, slot), func(w *wire.Codec) { entryFields(w, &c.Latest) })
+	return slot, wire.EncodePositional(slotKey(c.Name, slot), func(w *wire.Positional) { entryFields(w, &c.Latest) })
 }
 
 // unroll decodes a circuit's ring, oldest entry first.
@@ -31,7 +31,7 @@ func unroll(c *breaker.Circuit, valueIn func(slot int) []byte) ([]breaker.Entry,
 			continue // a server can evict a history and keep its circuit
 		}
 		var e breaker.Entry
-		if err := wire.Decode(formatVersion, slotKey(c.Name, slot), value, func(w *wire.Codec) { entryFields(w, &e) }); err != nil {
+		if err := wire.DecodePositional(slotKey(c.Name, slot), value, func(w *wire.Positional) { entryFields(w, &e) }); err != nil {
 			return nil, fmt.Errorf("the history of %q is %w", c.Name, err)
 		}
 		entries = append(entries, e)

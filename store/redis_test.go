@@ -62,7 +62,7 @@ func TestARecordThatDoesNotReadIsReportedAndKept(t *testing.T) {
 	for value, words := range map[string]string{
 		"":        "corrupt",
 		"garbage": "corrupt",
-		string(wire.Encode(formatVersion+1, []byte("bad"), func(*wire.Codec) {})): "newer cb",
+		string(wire.Seal(formatVersion+1, []byte("bad"), nil)): "newer cb",
 	} {
 		r.Do("SET", "cb:circuit*bad", value)
 		failsWith(t, s.run(t.Context(), "bad"), words)

@@ -21,20 +21,19 @@ type Ticket struct {
 }
 
 const (
-	ticketPrefix  = "cb-" // so that no ticket looks like a flag
-	ticketVersion = 1
+	ticketPrefix = "cb-" // so that no ticket looks like a flag
 )
 
 type flag struct{ name, value string }
 
-func (t *Ticket) fields(w *wire.Codec, flags *[]flag) {
+func (t *Ticket) fields(w *wire.Positional, flags *[]flag) {
 	w.String(&t.Name)
 	w.Time(&t.Created)
 	w.Count(&t.Generation)
 	w.Uint64(&t.Trial)
 	w.Bool(&t.Late)
 	w.Time(&t.Began)
-	wire.List(w, flags, func(f *flag) {
+	wire.Sequence(w, flags, func(f *flag) {
 		w.String(&f.name)
 		w.String(&f.value)
 	})
@@ -45,7 +44,7 @@ func (t Ticket) String() string {
 	for _, name := range slices.Sorted(maps.Keys(t.Flags)) {
 		flags = append(flags, flag{name, t.Flags[name]})
 	}
-	value := wire.Encode(ticketVersion, []byte(ticketPrefix), func(w *wire.Codec) { t.fields(w, &flags) })
+	value := wire.EncodePositional([]byte(ticketPrefix), func(w *wire.Positional) { t.fields(w, &flags) })
 	return ticketPrefix + base64.RawURLEncoding.EncodeToString(value)
 }
 
@@ -57,7 +56,7 @@ func ParseTicket(word string) (Ticket, error) {
 	encoded, hasPrefix := strings.CutPrefix(strings.TrimSpace(word), ticketPrefix)
 	value, err := base64.RawURLEncoding.Strict().DecodeString(encoded)
 	if err == nil {
-		err = wire.Decode(ticketVersion, []byte(ticketPrefix), value, func(w *wire.Codec) { t.fields(w, &flags) })
+		err = wire.DecodePositional([]byte(ticketPrefix), value, func(w *wire.Positional) { t.fields(w, &flags) })
 	}
 	if errors.Is(err, wire.ErrNewer) {
 		return Ticket{}, fmt.Errorf("the ticket was %w", err)

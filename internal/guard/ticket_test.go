@@ -43,7 +43,7 @@ func TestAnyCutOrChangedCharacterIsNoticed(t *testing.T) {
 func FuzzTicket(f *testing.F) {
 	f.Add(sampleTicket().String(), []byte("\x02db\x00\x00\x00\x00\x05\x01\x01a\x01b"))
 	f.Fuzz(func(t *testing.T, word string, fields []byte) {
-		framed := wire.Encode(ticketVersion, []byte(ticketPrefix), func(w *wire.Codec) {
+		framed := wire.EncodePositional([]byte(ticketPrefix), func(w *wire.Positional) {
 			for _, b := range fields {
 				w.Uint64(new(uint64(b)))
 			}

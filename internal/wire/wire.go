@@ -1,10 +1,11 @@
 // Package wire is the binary encoding of stored values and tickets.
 //
-// A value is a version byte, its fields in a fixed order, and a big-endian
-// CRC-32 (IEEE) of its key and all of that. The frame is the same in every
-// version, which is how a newer value is told from a damaged one.
+// A value is a version byte, a body, and a big-endian CRC-32 (IEEE) of its key and
+// all of that. This frame is the same in every version, so a value whose checksum
+// holds is never taken for damage. The body is [Fields] in version 2, which can grow,
+// and [Positional] in version 1, which cannot.
 //
-// One function lists the fields for both directions, so they cannot disagree.
+// One function lists a value's fields for both directions, so they cannot disagree.
 // There is no reflection, because every run of cb would pay for warming it up.
 package wire
 
@@ -12,37 +13,52 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"slices"
 )
 
 // The ways in which a value can fail to decode.
 var (
-	ErrCorrupt = errors.New("corrupt")
-	ErrNewer   = errors.New("written by a newer cb")
+	ErrCorrupt   = errors.New("corrupt")                 // the checksum does not hold
+	ErrNewer     = errors.New("written by a newer cb")   // this release must not act on it
+	ErrMalformed = errors.New("not as any cb writes it") // the checksum holds, and the body is wrong
 )
 
-// Encode frames the fields as a value to be kept under key.
-func Encode(version byte, key []byte, fields func(*Codec)) []byte {
-	c := Codec{buf: append(make([]byte, 0, 256), version)}
-	fields(&c)
-	return binary.BigEndian.AppendUint32(c.buf, checksum(key, c.buf))
+// The versions of a value.
+const (
+	PositionalVersion = 1
+	TaggedVersion     = 2
+)
+
+// Seal frames a body as a value to be kept under key.
+func Seal(version byte, key, body []byte) []byte {
+	value := append(append(make([]byte, 0, 1+len(body)+crc32.Size), version), body...)
+	return binary.BigEndian.AppendUint32(value, checksum(key, value))
 }
 
-// Decode fills the fields from a value found under key. They keep no reference
-// to it.
-func Decode(version byte, key, value []byte, fields func(*Codec)) error {
-	if !Intact(key, value) {
-		return ErrCorrupt
+// Version gives the version of a value that was found under key, if this release knows it.
+func Version(key, value []byte) (byte, error) {
+	switch {
+	case !Intact(key, value):
+		return 0, ErrCorrupt
+	case value[0] > TaggedVersion:
+		return 0, ErrNewer
+	case value[0] < PositionalVersion:
+		return 0, ErrMalformed
 	}
-	if value[0] > version {
-		return ErrNewer
+	return value[0], nil
+}
+
+// unseal gives the body of a value that must have a certain version.
+func unseal(want byte, key, value []byte) ([]byte, error) {
+	version, err := Version(key, value)
+	switch {
+	case err != nil:
+		return nil, err
+	case version > want:
+		return nil, ErrNewer
+	case version < want:
+		return nil, ErrMalformed
 	}
-	c := Codec{buf: value[1 : len(value)-crc32.Size], reading: true}
-	fields(&c)
-	if value[0] != version || c.failed || len(c.buf) > 0 {
-		return ErrCorrupt
-	}
-	return nil
+	return value[1 : len(value)-crc32.Size], nil
 }
 
 // Intact reports whether a value of any version matches its checksum.
@@ -53,23 +69,4 @@ func Intact(key, value []byte) bool {
 
 func checksum(key, body []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, body)
-}
-
-// OneOf codes a value as its index among choices, which may only grow at the end.
-func OneOf[T comparable](c *Codec, v *T, choices ...T) {
-	i := slices.Index(choices, *v)
-	if c.Below(&i, len(choices)); c.reading {
-		*v = choices[i]
-	}
-}
-
-// List codes a length and then each item.
-func List[T any](c *Codec, list *[]T, item func(*T)) {
-	n := len(*list)
-	if c.length(&n); c.reading && n > 0 {
-		*list = make([]T, n)
-	}
-	for i := range *list {
-		item(&(*list)[i])
-	}
 }
