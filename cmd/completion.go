@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"cb/internal/config"
-	"cb/internal/guard"
 	"cb/internal/hint"
 )
 
@@ -43,7 +42,7 @@ func (a *app) completeSettings(root *cobra.Command) {
 	for _, s := range config.Table() {
 		complete := cobra.FixedCompletions(s.Choices, cobra.ShellCompDirectiveNoFileComp)
 		switch {
-		case s.Name == config.Name:
+		case s.Name == config.Name, s.Kind == config.Names:
 			complete = a.completeNames
 		case s.Name == config.Store, s.Name == config.File, s.Kind == config.Shell, s.Kind == config.Switch:
 			continue
@@ -68,12 +67,15 @@ func (a *app) completeName(c *cobra.Command, args []string, begun string) ([]str
 // waiting at a prompt, so a store that is away gets a moment and no complaint.
 func (a *app) completeNames(_ *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
 	a.flags[config.StoreTimeout], a.log.W = "500ms", io.Discard
-	circuits, err := a.circuits(reading)
+	cs, _, err := a.open(reading)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	l, _ := circuits.List()
-	return slices.DeleteFunc(guard.Names(l), func(name string) bool {
+	var names []string
+	if all, _ := cs.Select(nil); all != nil {
+		names = all.Names
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
 		return !strings.HasPrefix(name, begun) || slices.Contains(args, name)
 	}), cobra.ShellCompDirectiveNoFileComp
 }

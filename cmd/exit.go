@@ -4,13 +4,13 @@ import (
 	"errors"
 	"strconv"
 
-	"cb/internal/guard"
+	"cb/internal/circuits"
 	"cb/internal/proc"
 )
 
 // cb's own exit codes. Those of a command that did not end by itself are proc's.
 const (
-	exitProblem = 1   // status --check found one, or a name is unknown
+	exitProblem = 1   // the answer is no, or a name is unknown
 	exitError   = 125 // usage, config or store
 )
 
@@ -19,28 +19,39 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
-var errCtrlC = errors.New("interrupted")
-
-// statusOf ends cb as a command ended.
-func statusOf(exit proc.Exit) error {
-	if exit.DiedOfCtrlC {
-		return errCtrlC
+// ending turns what a call returns into what a subcommand does.
+func ending(code int, err error) error {
+	if err != nil {
+		return err
 	}
-	return exitStatus(exit.Code)
+	return exitStatus(code)
 }
 
-// exitCode reports an error, and gives the exit code that it stands for.
+// problem is an error that is an answer, and no fault of cb's.
+type problem struct{ error }
+
+func (p problem) Unwrap() error { return p.error }
+
+// exitCode reports an error, and gives the exit code that it stands for. If that is a
+// signal, cb dies of it.
 func (a *app) exitCode(err error) int {
 	status, isStatus := errors.AsType[exitStatus](err)
+	stop, isStop := errors.AsType[proc.Stop](err)
+	answer, isProblem := errors.AsType[problem](err)
 	switch {
-	case err == nil, isStatus:
-		return int(status)
-	case errors.Is(err, errCtrlC):
-		return proc.DieOfCtrlC()
+	case isProblem:
+		a.log.Error(answer.error)
+		status = exitProblem
+	case err != nil && !isStatus && !isStop:
+		a.log.Error(err)
+		if status = exitError; errors.Is(err, circuits.ErrUnknown) || errors.Is(err, circuits.ErrNotDrained) {
+			status = exitProblem
+		}
 	}
-	a.log.Error(err)
-	if errors.Is(err, guard.ErrUnknown) {
-		return exitProblem
+	a.signals.Release()
+	a.streams.Flush(a.signals)
+	if isStop {
+		stop.Obey()
 	}
-	return exitError
+	return int(status)
 }

@@ -3,7 +3,7 @@ package cmd
 import (
 	"errors"
 	"fmt"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -16,11 +16,13 @@ import (
 // Those of all commands are the root's.
 func (a *app) addSettings(flags *pflag.FlagSet, commands config.Commands) {
 	flags.SortFlags = false
-	for _, s := range config.Table() {
+	settings := config.Table()
+	for i := range settings {
+		s := &settings[i]
 		if s.Commands&commands == 0 || (s.Commands == config.All) != (commands == config.All) {
 			continue
 		}
-		flag := flags.VarPF(typed{a.flags, s.Name, s.Kind}, s.Name, s.Short, s.Help)
+		flag := flags.VarPF(typed{a.flags, s}, s.Name, s.Short, s.Help)
 		if s.Kind == config.Switch {
 			flag.NoOptDefVal = "true"
 		} else {
@@ -31,37 +33,39 @@ func (a *app) addSettings(flags *pflag.FlagSet, commands config.Commands) {
 
 // typed keeps a flag's text for package config, which parses it as it does a key's.
 type typed struct {
-	flags config.Flags
-	name  string
-	kind  config.Kind
+	flags   config.Flags
+	setting *config.Setting
 }
 
-func (t typed) String() string { return t.flags[t.name] }
+func (t typed) String() string { return t.flags[t.setting.Name] }
+
+func (t typed) Set(text string) error { return t.flags.Set(t.setting, text) }
 
 // Type is the word for the value in the help, where pflag leaves out "bool".
 func (t typed) Type() string {
-	if t.kind == config.Switch {
+	if t.setting.Kind == config.Switch {
 		return "bool"
 	}
-	return string(t.kind)
+	return strings.TrimSuffix(string(t.setting.Kind), "...")
 }
 
-func (t typed) Set(text string) error {
-	if earlier := t.flags[t.name]; t.kind == config.Codes && earlier != "" {
-		text = earlier + "," + text
-	}
-	t.flags[t.name] = text
-	return nil
-}
-
-// timeFlag reads one of a subcommand's own flags. It gives 0 if that was not typed.
-func timeFlag(c *cobra.Command, name string, parse func(*time.Duration, string) error) (d time.Duration, _ error) {
+// ownFlag reads one of a subcommand's own flags. It gives zero if that was not typed.
+func ownFlag[T any](c *cobra.Command, name string, parse func(*T, string) error) (value T, _ error) {
 	if flag := c.Flag(name); flag.Changed {
-		if err := parse(&d, flag.Value.String()); err != nil {
-			return 0, fmt.Errorf("--%s %s %w", name, hint.Quote(flag.Value.String()), err)
+		if err := parse(&value, flag.Value.String()); err != nil {
+			return value, fmt.Errorf("--%s %s %w", name, hint.Quote(flag.Value.String()), err)
 		}
 	}
-	return d, nil
+	return value, nil
+}
+
+// borrowedFlags are the short flags of flock and timeout, with what cb has in their place.
+var borrowedFlags = map[string]string{
+	"c": "for a shell command, write cb run -- sh -c 'COMMAND'",
+	"w": "to wait for the lock, write --no-overlap --wait TIME",
+	"E": "for the exit code of a skip, write --skip-exit N",
+	"s": "for the signal of a timeout, write --timeout-signal SIG",
+	"k": "to follow a timeout with KILL, write --kill-after TIME",
 }
 
 func flagError(c *cobra.Command, err error) error {
@@ -69,6 +73,9 @@ func flagError(c *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
 		return err
+	}
+	if fix := borrowedFlags[unknown.GetSpecifiedName()]; fix != "" && c.Name() == "run" {
+		return hint.With(err, "%s", fix)
 	}
 	var known []string
 	c.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })

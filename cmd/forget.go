@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,16 +13,17 @@ func (a *app) forgetCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "forget NAME... | --idle TIME | -- COMMAND [ARG...]",
 		Short: "Delete circuits",
-		Long:  `Delete circuits with their history and totals. The next call starts them afresh.`,
+		Long: `Delete circuits with their history, totals, kept output and waiting alerts. The
+next call starts them afresh. A pattern and --idle spare circuits that are held.`,
 		Example: `  cb forget old-backup
   cb forget --idle 30d`,
 		ValidArgsFunction: a.completeNames,
 		RunE: func(c *cobra.Command, args []string) error {
-			names, err := circuitNames(c, args)
+			names, err := circuitWords(c, args)
 			if err != nil {
 				return err
 			}
-			idle, err := timeFlag(c, "idle", config.ParseLength)
+			idle, err := ownFlag(c, "idle", config.ParseLength)
 			if err != nil {
 				return err
 			}
@@ -31,23 +33,20 @@ func (a *app) forgetCommand() *cobra.Command {
 			return a.forget(names, idle)
 		},
 	}
-	c.Flags().String("idle", "", "delete every circuit that is not held and had no call for `TIME`")
+	c.Flags().String("idle", "", "delete every circuit that is not held or running, and had no call for `TIME`")
 	return c
 }
 
-func (a *app) forget(names []string, idle time.Duration) error {
-	circuits, err := a.circuits(writing)
+func (a *app) forget(words []string, idle time.Duration) error {
+	chosen, _, err := a.choose(writing, words)
 	if err != nil {
 		return err
 	}
-	var deleted []string
-	if idle > 0 {
-		deleted, err = circuits.ForgetIdle(idle)
-	} else {
-		deleted, err = circuits.Forget(names...)
+	if err := chosen.Forget(idle, func(name string) { a.log.Printf("%s: forgotten", name) }); err != nil {
+		return err
 	}
-	for _, name := range deleted {
-		a.log.Printf("%s: forgotten", name)
+	if err := chosen.Shrink(); err != nil {
+		a.log.Warn(fmt.Errorf("the room was not given back: %w", err))
 	}
-	return err
+	return nil
 }

@@ -5,6 +5,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"cb/internal/config"
 )
 
 func helpCommand() *cobra.Command {
@@ -22,29 +25,90 @@ func helpCommand() *cobra.Command {
 	}
 }
 
-// usage is cobra's, but fitted to 80 columns and with the commands in the order
-// in which they are needed.
+// commandGroups has the commands in the order in which they are needed.
+var commandGroups = []struct{ heading, names string }{
+	{"Guard a job", "run allow record"},
+	{"Look", "status ps history logs alerts"},
+	{"Steer", "hold resume reset forget"},
+	{"Set up", "config completion"},
+}
+
+// usage is cobra's, but fitted to 80 columns and with commands and flags in groups.
 func usage(c *cobra.Command) error {
-	const width = 80
 	var b strings.Builder
 	if c.HasParent() {
 		fmt.Fprintf(&b, "Usage:\n  cb %s\n", c.Use)
 	} else {
-		b.WriteString("Usage:\n  cb COMMAND [flags]\n\nCommands:\n")
-		for name := range strings.FieldsSeq("run status history reset hold forget allow record config completion") {
-			sub, _, _ := c.Find([]string{name})
-			fmt.Fprintf(&b, "  %-12s%s\n", name, sub.Short)
-		}
+		b.WriteString("Usage:\n  cb COMMAND [flags]\n")
+		writeCommands(&b, c)
 	}
 	if c.HasExample() {
 		fmt.Fprintf(&b, "\nExamples:\n%s\n", c.Example)
 	}
-	if c.HasAvailableLocalFlags() {
-		fmt.Fprintf(&b, "\nFlags:\n%s", c.LocalFlags().FlagUsagesWrapped(width))
-	}
-	if c.HasParent() {
-		fmt.Fprintf(&b, "\nFlags of every command:\n%s", c.InheritedFlags().FlagUsagesWrapped(width))
-	}
+	writeFlags(&b, c)
 	_, err := fmt.Fprint(c.OutOrStderr(), b.String())
 	return err
+}
+
+func writeCommands(b *strings.Builder, root *cobra.Command) {
+	for _, group := range commandGroups {
+		fmt.Fprintf(b, "\n%s:\n", group.heading)
+		for name := range strings.FieldsSeq(group.names) {
+			sub, _, _ := root.Find([]string{name})
+			fmt.Fprintf(b, "  %-12s%s\n", name, sub.Short)
+		}
+	}
+}
+
+// writeFlags puts a command's own flags first, and then the settings under their headings.
+func writeFlags(b *strings.Builder, c *cobra.Command) {
+	const own = "Flags"
+	headings, groups := []string{own}, map[string][]*pflag.Flag{}
+	c.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if !isSetting(f) && f.Name != "help" {
+			groups[own] = append(groups[own], f)
+		}
+	})
+	for _, s := range config.Table() {
+		if f := c.Flag(s.Name); f != nil && isSetting(f) {
+			if groups[s.Heading] == nil {
+				headings = append(headings, s.Heading)
+			}
+			groups[s.Heading] = append(groups[s.Heading], f)
+		}
+	}
+	for _, heading := range headings {
+		if len(groups[heading]) > 0 {
+			fmt.Fprintf(b, "\n%s:\n", heading)
+		}
+		for _, f := range groups[heading] {
+			writeFlag(b, f)
+		}
+	}
+}
+
+func isSetting(f *pflag.Flag) bool {
+	_, is := f.Value.(typed)
+	return is
+}
+
+func writeFlag(b *strings.Builder, f *pflag.Flag) {
+	const width, indent = 80, 24
+	value, help := pflag.UnquoteUsage(f)
+	if isSetting(f) && value != "" && f.DefValue != "" && f.DefValue != "off" {
+		help += " (default " + f.DefValue + ")"
+	}
+	line := "  --" + f.Name + " " + value
+	if f.Shorthand != "" {
+		line = "  -" + f.Shorthand + "," + line[1:]
+	}
+	line = fmt.Sprintf("%-*s", indent-1, line)
+	for word := range strings.FieldsSeq(help) {
+		if len(line)+1+len(word) > width {
+			b.WriteString(line + "\n")
+			line = strings.Repeat(" ", indent-1)
+		}
+		line += " " + word
+	}
+	b.WriteString(line + "\n")
 }

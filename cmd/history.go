@@ -1,47 +1,63 @@
 package cmd
 
 import (
+	"cmp"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"cb/internal/config"
+	"cb/internal/proc"
 	"cb/internal/report"
 )
 
+type historyOptions struct {
+	words        []string
+	since        time.Duration
+	failed, json bool
+}
+
 func (a *app) historyCommand() *cobra.Command {
-	var asJSON bool
+	var o historyOptions
 	c := &cobra.Command{
-		Use:   "history [flags] NAME | -- COMMAND [ARG...]",
-		Short: "Show a circuit's recent runs and skips",
-		Long: `Show the last 100 entries of a circuit, oldest first. Skips in a row for one
-reason share an entry, which has the time of the last.`,
+		Use:   "history [flags] [NAME... | -- COMMAND [ARG...]]",
+		Short: "Show recent runs and skips, in one timeline",
+		Long: `Show the last 100 entries of each circuit, oldest first. With no name, show all
+circuits over the last 24 hours. Skips in a row for one reason share an entry,
+which has the time of the last.`,
 		Example: `  cb history backup
-  cb history backup --json`,
-		ValidArgsFunction: a.completeName,
-		RunE: func(c *cobra.Command, args []string) error {
-			name, err := circuitName(c, args)
-			if err != nil {
+  cb history --failed --since 3d
+  cb history 'db/*' --json`,
+		ValidArgsFunction: a.completeNames,
+		RunE: func(c *cobra.Command, args []string) (err error) {
+			if o.words, err = circuitWords(c, args); err != nil {
 				return err
 			}
-			return a.history(name, asJSON)
+			if o.since, err = ownFlag(c, "since", config.ParseLength); err != nil {
+				return err
+			}
+			if o.since == 0 && len(o.words) == 0 {
+				o.since = 24 * time.Hour
+			}
+			return a.history(o)
 		},
 	}
-	c.Flags().BoolVar(&asJSON, "json", false, "print a JSON array")
+	c.Flags().String("since", "", "leave out what is older than `TIME`")
+	c.Flags().BoolVar(&o.failed, "failed", false, "show only failures: the last 100 of each circuit")
+	c.Flags().BoolVar(&o.json, "json", false, "print a JSON array")
 	return c
 }
 
-func (a *app) history(name string, asJSON bool) error {
-	circuits, err := a.circuits(reading)
+func (a *app) history(o historyOptions) error {
+	chosen, _, err := a.choose(reading, o.words)
 	if err != nil {
 		return err
 	}
-	entries, err := circuits.History(name)
-	if err != nil {
-		return err
+	timeline := view().Timeline(isOneName(o.words), proc.CreateUnnamed)
+	if o.json {
+		timeline = report.TimelineJSON(os.Stdout, proc.CreateUnnamed)
 	}
-	if asJSON {
-		return report.HistoryJSON(os.Stdout, entries)
-	}
-	return view(time.Now()).History(entries)
+	unreadable := chosen.Entries(o.since, o.failed, timeline.Add)
+	return cmp.Or(timeline.Close(), unreadable)
 }

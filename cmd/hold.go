@@ -6,55 +6,70 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cb/internal/breaker"
 	"cb/internal/config"
 	"cb/internal/report"
 )
 
 const maxReason = 500 // bytes; it is kept in every history entry of a hold
 
+type holdOptions struct {
+	words        []string
+	length, wait time.Duration
+	reason       string
+}
+
 func (a *app) holdCommand() *cobra.Command {
-	var reason string
+	var o holdOptions
 	c := &cobra.Command{
-		Use:   "hold [flags] NAME | -- COMMAND [ARG...]",
-		Short: "Keep a circuit open by hand",
-		Long: `Skip every call of a circuit until cb reset, or until --for runs out and it goes
-back to the state that it had. A run that is going is left to finish.`,
+		Use:   "hold [flags] NAME... | -- COMMAND [ARG...]",
+		Short: "Skip every call of circuits, for maintenance",
+		Long: `Skip every call until cb resume or cb reset, or until --for runs out. A run that
+is going is left to finish. With --wait, exit 0 once none is going, or exit 1 if
+one still is after that time. A pattern never shortens a hold.`,
 		Example: `  cb hold backup --for 2h --reason "moving the disks"
-  cb hold backup`,
-		ValidArgsFunction: a.completeName,
-		RunE: func(c *cobra.Command, args []string) error {
-			name, err := circuitName(c, args)
-			if err != nil {
+  cb hold 'db/*' --wait 10min`,
+		ValidArgsFunction: a.completeNames,
+		RunE: func(c *cobra.Command, args []string) (err error) {
+			if o.words, err = someCircuitWords(c, args); err != nil {
 				return err
 			}
-			length, err := timeFlag(c, "for", config.ParseLength)
-			if err != nil {
+			if o.length, err = ownFlag(c, "for", config.ParseLength); err != nil {
 				return err
 			}
-			if len(reason) > maxReason {
+			if o.wait, err = ownFlag(c, "wait", config.ParseTime); err != nil {
+				return err
+			}
+			if len(o.reason) > maxReason {
 				return fmt.Errorf("--reason is longer than %d bytes", maxReason)
 			}
-			return a.hold(name, length, reason)
+			return a.hold(o, c.Flag("wait").Changed)
 		},
 	}
 	c.Flags().String("for", "", "end the hold after `TIME`")
-	c.Flags().StringVar(&reason, "reason", "", "`TEXT` to show with every skip")
+	c.Flags().StringVar(&o.reason, "reason", "", "`TEXT` to show with every skip")
+	c.Flags().String("wait", "", "wait up to `TIME` for the runs that are going")
 	return c
 }
 
-func (a *app) hold(name string, length time.Duration, reason string) error {
-	circuits, err := a.circuits(writing)
+func (a *app) hold(o holdOptions, drain bool) error {
+	chosen, _, err := a.choose(writing, o.words)
 	if err != nil {
 		return err
 	}
-	end, err := circuits.Hold(name, length, reason)
-	if err != nil {
+	err = chosen.Hold(o.length, o.reason, func(ev *breaker.Event) {
+		name, replaces := ev.Circuit.Name, ev.Replaced.Active(ev.Now)
+		switch {
+		case ev.Changed && replaces:
+			a.log.Printf("%s: held %s; that replaces a hold %s", name, report.Hold(ev.Circuit.Hold), report.Hold(ev.Replaced))
+		case ev.Changed:
+			a.log.Printf("%s: held %s", name, report.Hold(ev.Circuit.Hold))
+		case replaces:
+			a.log.Printf("%s: already held %s", name, report.Hold(ev.Replaced))
+		}
+	})
+	if err != nil || !drain {
 		return err
 	}
-	until := "cb reset"
-	if !end.IsZero() {
-		until = report.Clock(end)
-	}
-	a.log.Printf("%s: held until %s", name, until)
-	return nil
+	return chosen.Drain(o.wait)
 }

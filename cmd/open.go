@@ -1,48 +1,52 @@
 package cmd
 
 import (
-	"fmt"
-
+	"cb/internal/call"
+	"cb/internal/circuits"
 	"cb/internal/config"
-	"cb/internal/guard"
-	"cb/store"
+	"cb/internal/outbox"
 )
 
-// access is what a subcommand does with the store.
-type access bool
+// access is what a subcommand that makes no call does with the store.
+type access int
 
 const (
-	reading access = true
-	writing access = false
+	reading  access = iota
+	writing         // and so waits for a server that is away
+	alerting        // and needs each circuit's destinations too
 )
 
-// circuits opens the store for a subcommand that makes no call.
-func (a *app) circuits(how access) (*guard.Circuits, error) {
-	settings, err := config.LoadStore(a.flags)
+// open opens the store for a subcommand that makes no call.
+func (a *app) open(how access) (*circuits.Circuits, *config.Steering, error) {
+	settings, err := config.LoadSteering(a.flags, how == alerting)
+	if err != nil {
+		return nil, nil, err
+	}
+	cs, err := circuits.Open(settings.Settings, how == reading, a.log.Warn)
+	return cs, settings, err
+}
+
+// choose opens the store, and chooses the circuits that the words stand for.
+func (a *app) choose(how access, words []string) (*circuits.Selection, *config.Steering, error) {
+	cs, settings, err := a.open(how)
+	if err != nil {
+		return nil, nil, err
+	}
+	chosen, err := cs.Select(words)
+	return chosen, settings, err
+}
+
+// call prepares a call on a circuit. From here on every message names it.
+func (a *app) call(flags config.Flags, command config.Commands, circuit config.Circuit) (*call.Call, error) {
+	settings, err := config.Load(flags, command, circuit)
 	if err != nil {
 		return nil, err
 	}
-	return a.open(settings, how)
+	a.log.Circuit = circuit.Name
+	cs, err := circuits.Open(settings, false, a.log.Warn)
+	return &call.Call{Name: circuit.Name, Settings: settings, Circuits: cs, Signals: a.signals, Streams: a.streams, Log: a.log}, err
 }
 
-// guard opens the store for a call. From here on every message names the circuit.
-func (a *app) guard(name string, s *config.Settings) (*guard.Guard, error) {
-	a.log.Circuit = name
-	circuits, err := a.open(s, writing)
-	return &guard.Guard{
-		Circuits: circuits, Name: name, Policy: &s.Policy,
-		Force: s.Force, NoOverlap: s.NoOverlap, RequireStore: s.RequireStore,
-	}, err
-}
-
-func (a *app) open(s *config.Settings, how access) (*guard.Circuits, error) {
-	var opened store.Store
-	opened, err := s.OpenStore(store.Options{
-		ReadOnly: how == reading,
-		Warn:     func(err error) { a.log.Warn(fmt.Errorf("store %s: %w", opened, err)) },
-	})
-	if err != nil {
-		return nil, err
-	}
-	return guard.New(opened, s.StoreTimeout, a.log.Warn), nil
+func (a *app) sender(cs *circuits.Circuits) *outbox.Sender {
+	return &outbox.Sender{Circuits: cs, Signals: a.signals, Log: a.log}
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cb/internal/call"
 	"cb/internal/config"
-	"cb/internal/guard"
 	"cb/internal/hint"
 )
 
@@ -32,7 +32,7 @@ the store fails that is a warning, or exit 125 with the flag --require-store.`,
 }
 
 func (a *app) record(word, codeText string) error {
-	ticket, err := guard.ParseTicket(word)
+	ticket, err := call.ParseTicket(word)
 	if err != nil {
 		return err
 	}
@@ -40,30 +40,9 @@ func (a *app) record(word, codeText string) error {
 	if err := config.ParseCode(&code, codeText); err != nil {
 		return fmt.Errorf("the exit code %s %w", hint.Quote(codeText), err)
 	}
-	// Under set -e a failed record replaces the script's own exit code, so only a
-	// flag can ask for that.
-	if !a.flags.Has(config.RequireStore) {
-		a.flags[config.RequireStore] = "false"
-	}
-	a.flags.Inherit(ticket.Flags)
-	settings, err := config.Load(a.flags, ticket.Name)
+	record, err := a.call(a.flags.Over(ticket.Flags), config.Record, config.Circuit{Name: ticket.Name})
 	if err != nil {
 		return err
 	}
-	g, err := a.guard(ticket.Name, settings)
-	if err != nil {
-		return err
-	}
-	for name, hook := range map[string]string{config.OnOpen: settings.OnOpen, config.OnClose: settings.OnClose} {
-		if _, given := ticket.Flags[name]; given && hook == "" {
-			a.log.Warn(fmt.Errorf("cb allow was given --%s, but hooks run in cb record, which was not", name))
-		}
-	}
-	ev, err := g.Record(ticket.Ticket, code)
-	if err != nil {
-		return err
-	}
-	a.hook(ev, settings)
-	a.log.Event(ev, &settings.Policy)
-	return nil
+	return ending(record.Record(ticket, code))
 }

@@ -1,6 +1,10 @@
 package cmd
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"cb/internal/outbox"
+)
 
 func (a *app) resetCommand() *cobra.Command {
 	var all bool
@@ -8,13 +12,14 @@ func (a *app) resetCommand() *cobra.Command {
 		Use:   "reset NAME... | --all | -- COMMAND [ARG...]",
 		Short: "Close circuits",
 		Long: `Close circuits and lift their holds. The failures in a row, the window and the
-back-off start again; history and totals stay. No hook runs.`,
+back-off start again; history and totals stay. No hook runs, but the end of an
+outage is sent as an alert. A pattern and --all spare circuits that are held.`,
 		Example: `  cb reset backup
   cb reset -- ./backup.sh --full
   cb reset --all`,
 		ValidArgsFunction: a.completeNames,
 		RunE: func(c *cobra.Command, args []string) error {
-			names, err := circuitNames(c, args)
+			names, err := circuitWords(c, args)
 			if err != nil {
 				return err
 			}
@@ -28,17 +33,19 @@ back-off start again; history and totals stay. No hook runs.`,
 	return c
 }
 
-func (a *app) reset(names []string) error {
-	circuits, err := a.circuits(writing)
+func (a *app) reset(words []string) error {
+	chosen, settings, err := a.choose(alerting, words)
 	if err != nil {
 		return err
 	}
-	closed, err := circuits.Reset(names...)
-	for _, name := range closed {
+	closed := 0
+	office := outbox.Office{Sender: a.sender(chosen.Circuits), Settings: settings}
+	err = office.Reset(chosen, func(name string) {
+		closed++
 		a.log.Printf("%s: closed", name)
-	}
-	if err == nil && len(closed) == 0 {
-		a.log.Printf("nothing to reset in the store %s", circuits)
+	})
+	if err == nil && closed == 0 {
+		a.log.Printf("nothing to reset in the store %s", chosen.Circuits)
 	}
 	return err
 }

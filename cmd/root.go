@@ -21,12 +21,14 @@ type app struct {
 	flags   config.Flags
 	log     report.Log
 	signals *proc.Signals
+	streams proc.Streams
 }
 
 // Main runs the command line and returns its exit code.
 func Main() int {
 	growStack(0)
-	a := &app{signals: proc.CatchSignals(), flags: config.Flags{}, log: report.Log{W: proc.NewStream(2)}}
+	a := &app{signals: proc.CatchSignals(), flags: config.Flags{}, streams: proc.NewStreams()}
+	a.log.W = a.streams.Stderr
 	return a.exitCode(a.root(os.Args[1:]).Execute())
 }
 
@@ -71,8 +73,8 @@ a row the circuit opens, and calls are skipped until a trial run succeeds.`,
 	if len(args) > 0 && args[0] == "run" {
 		return root // scripts call this one in loops
 	}
-	root.AddCommand(a.statusCommand(), a.historyCommand(), a.resetCommand(), a.holdCommand(), a.forgetCommand(),
-		a.allowCommand(), a.recordCommand(), a.configCommand(), completionCommand())
+	root.AddCommand(a.allowCommand(), a.recordCommand(), a.statusCommand(), a.psCommand(), a.historyCommand(), a.logsCommand(),
+		a.alertsCommand(), a.holdCommand(), a.resumeCommand(), a.resetCommand(), a.forgetCommand(), a.configCommand(), completionCommand())
 	a.completeSettings(root)
 	return root
 }

@@ -22,8 +22,8 @@ an error of its own, and 126 or 127 if COMMAND cannot be executed or found.`,
 		Example: `  # Stop polling for a while after three failures in a row.
   cb run --name feed -- curl -fsS https://example.com/feed
 
-  # A nightly job: one at a time, two hours at most, silent unless it fails.
-  cb run -n backup -q --no-overlap --timeout 2h --cooldown 1run -- ./backup.sh`,
+  # A nightly job: never skipped, one at a time, and silent unless it fails.
+  cb run -n backup -q --observe --no-overlap --timeout 6h -- ./backup.sh`,
 		RunE: func(c *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return usageError(c, "no command to run")
@@ -43,35 +43,12 @@ func (a *app) run(args []string) error {
 		command, directory = storedCommand(args), workingDirectory()
 		name = breaker.DeriveName(directory, args)
 	}
-	settings, err := config.Load(a.flags, name)
-	if err == nil && !named {
-		err = settings.NeedsName()
-	}
+	run, err := a.call(a.flags, config.Run, config.Circuit{Name: name, Derived: !named})
 	if err != nil {
 		return err
 	}
-	g, err := a.guard(name, settings)
-	if err != nil {
-		return err
-	}
-	g.Command, g.Directory = command, directory
-
-	j := job{app: a, settings: settings, args: args}
-	ev, err := g.Run(j.run)
-	switch {
-	case err != nil:
-		return err
-	case ev.Outcome == breaker.Skipped:
-		return a.skip(ev, settings)
-	}
-	// A Ctrl-C that came too late for the command should still stop the caller's loop.
-	lateCtrlC := !j.exit.Interrupted && a.signals.Interrupted()
-	a.hook(ev, settings)
-	j.report(ev)
-	if lateCtrlC {
-		return errCtrlC
-	}
-	return statusOf(j.exit)
+	run.Args, run.Command, run.Directory = args, command, directory
+	return ending(run.Run())
 }
 
 // storedCommand is as much of a command line as a circuit keeps.

@@ -2,27 +2,30 @@ package cmd
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"cb/internal/breaker"
+	"cb/internal/circuits"
 	"cb/internal/config"
-	"cb/internal/guard"
+	"cb/internal/hint"
 	"cb/internal/report"
-	"cb/store"
 )
 
 type statusOptions struct {
-	names                   []string
-	json, prometheus, check bool
-	maxAge                  time.Duration
+	words                            []string
+	json, prometheus, check, failing bool
+	maxAge                           time.Duration
+	labels                           report.Labels
 }
 
 func (a *app) statusCommand() *cobra.Command {
 	var o statusOptions
+	var labels []string
 	c := &cobra.Command{
 		Use:   "status [flags] [NAME... | -- COMMAND [ARG...]]",
 		Short: "Show circuits",
@@ -30,88 +33,96 @@ func (a *app) statusCommand() *cobra.Command {
 only read permission, and changes nothing. RECENT has the newest outcome last:
 
   ` + report.Legend,
-		Example: `  cb status
+		Example: `  cb status --failing
   cb status backup
   cb status -- ./backup.sh --full
-  cb status --max-age 26h backup >/dev/null`,
+  cb status --max-age 26h 'db/*' >/dev/null`,
 		ValidArgsFunction: a.completeNames,
 		RunE: func(c *cobra.Command, args []string) (err error) {
 			if o.json && o.prometheus {
 				return usageError(c, "--json and --prometheus cannot both be printed")
 			}
-			if o.maxAge, err = timeFlag(c, "max-age", config.ParseTime); err != nil {
+			if len(labels) > 0 && !o.prometheus {
+				return usageError(c, "--label needs --prometheus")
+			}
+			for _, label := range labels {
+				if err := o.labels.Add(label); err != nil {
+					return fmt.Errorf("--label %s %w", hint.Quote(label), err)
+				}
+			}
+			if o.maxAge, err = ownFlag(c, "max-age", config.ParseTime); err != nil {
 				return err
 			}
-			if o.names, err = circuitNames(c, args); err != nil {
+			if o.words, err = circuitWords(c, args); err != nil {
 				return err
 			}
+			o.check = o.check || o.maxAge > 0
 			return a.status(o)
 		},
 	}
+	c.Flags().BoolVar(&o.failing, "failing", false, "list only circuits that are not closed, or have failures in a row")
 	c.Flags().BoolVar(&o.json, "json", false, "print a JSON array")
 	c.Flags().BoolVar(&o.prometheus, "prometheus", false, "print metrics for node_exporter's textfile collector")
-	c.Flags().BoolVar(&o.check, "check", false, "exit 1 if a circuit is open, half-open or held with no end, or if there is none")
+	c.Flags().StringArrayVar(&labels, "label", nil, "add the label `KEY=VALUE` to every metric; repeatable")
+	c.Flags().BoolVar(&o.check, "check", false, "exit 1 if a circuit is open, half-open or held with no end, if an alert cannot be delivered, or if there is no circuit")
 	c.Flags().String("max-age", "", "like --check, and also if a circuit has had no success for `TIME`")
 	return c
 }
 
 func (a *app) status(o statusOptions) error {
-	circuits, err := a.circuits(reading)
-	if err != nil {
-		return err
+	chosen, _, unknown := a.choose(reading, o.words)
+	if chosen == nil || unknown != nil && len(chosen.Names) == 0 && !o.json {
+		return unknown
 	}
-	// The store is closed again before anything is written, however slow the reader.
-	l, listErr := circuits.List(o.names...)
-	switch v := view(l.Now); {
-	case len(l.Circuits) == 0 && listErr != nil && (!o.json || !errors.Is(listErr, guard.ErrUnknown)):
-	case o.json:
-		err = report.CircuitsJSON(os.Stdout, l.Circuits, l.Now)
-	case o.prometheus:
-		err = report.Prometheus(os.Stdout, l.Circuits, l.Now)
-	case len(l.Circuits) == 0:
-	case len(o.names) == 1:
-		err = v.Circuit(&l.Circuits[0], a.resetCommandLine(o.names[0], circuits.String()))
-	default:
-		err = v.Table(l.Circuits)
+	printer := a.statusPrinter(o, chosen.Circuits)
+	var problems []string
+	found := 0
+	unreadable := chosen.Each(func(c *breaker.Standing) error {
+		found++
+		if problem := c.Problem(o.maxAge, c.Now); o.check && problem != breaker.NoProblem {
+			problems = append(problems, c.Name+": "+report.Problem(c, problem))
+		}
+		if o.failing && !c.Failing(c.Now) {
+			return nil
+		}
+		return printer.Add(c)
+	})
+	if found == 0 && unreadable != nil {
+		return unreadable
 	}
-	if err := cmp.Or(listErr, err); err != nil {
+	if err := cmp.Or(printer.Close(), unreadable, unknown); err != nil {
 		return err
 	}
 
-	checking := o.check || o.maxAge > 0
-	if len(l.Circuits) == 0 && (checking || !o.json && !o.prometheus) {
-		a.log.Printf("no circuits in the store %s", circuits)
+	if found == 0 && (o.check || !o.json && !o.prometheus) {
+		a.log.Printf("no circuits in the store %s", chosen.Circuits)
 	}
-	if checking && !a.healthy(l, o.maxAge) {
+	for _, problem := range problems { // on stderr, where cron finds them with stdout discarded
+		a.log.Printf("%s", problem)
+	}
+	if o.check && (found == 0 || len(problems) > 0) {
 		return exitStatus(exitProblem)
 	}
 	return nil
 }
 
-// healthy names each problem on stderr, where cron finds it with stdout discarded.
-func (a *app) healthy(l store.Listing, maxAge time.Duration) bool {
-	healthy := len(l.Circuits) > 0
-	for i := range l.Circuits {
-		if problem := report.Problem(&l.Circuits[i], maxAge, l.Now); problem != "" {
-			a.log.Printf("%s: %s", l.Circuits[i].Name, problem)
-			healthy = false
-		}
+func (a *app) statusPrinter(o statusOptions, cs *circuits.Circuits) report.Printer {
+	switch {
+	case o.json:
+		return report.CircuitsJSON(os.Stdout)
+	case o.prometheus:
+		return report.Prometheus(os.Stdout, o.labels)
+	case !isOneName(o.words):
+		return view().Table()
+	case a.flags.Has(config.Store):
+		return view().Full("--store", cs.String())
+	case a.flags.Has(config.File):
+		return view().Full("--config", a.flags[config.File])
 	}
-	return healthy
+	return view().Full()
 }
 
-// resetCommandLine leads to the store that this call read.
-func (a *app) resetCommandLine(name, location string) string {
-	words := []string{"cb", "reset"}
-	if a.flags.Has(config.Store) {
-		words = append(words, "--store", location)
-	} else if path, typed := a.flags[config.File]; typed {
-		words = append(words, "--config", path)
-	}
-	return report.ShellWords(append(words, name)...)
-}
-
-func view(now time.Time) report.View {
+func view() report.View {
 	colour := term.IsTerminal(1) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return report.View{W: os.Stdout, Now: now, Colour: colour}
+	return report.View{W: os.Stdout, Colour: colour}
 }

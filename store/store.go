@@ -1,77 +1,160 @@
-// Package store keeps circuits, in a bbolt file or on a Redis server.
+// Package store is the contract between cb and the places where it keeps circuits.
 //
-// It knows none of the breaker's rules. It gives atomic changes, the time, and
-// leases that end with their owner, under the one contract of [Store].
+// A store knows none of the breaker's rules. It applies ops atomically, tells the time,
+// and has marks and leases that end with their owner. The back ends are the packages
+// file and redis, and storetest holds both to this contract.
 package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"hash/fnv"
 	"strings"
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/hint"
 )
 
-// Store is a set of circuits shared by many processes. One value serves one
-// process and one goroutine.
+// Store is a set of circuits shared by many processes. One value serves one process, and
+// is safe for its goroutines.
 //
-// Every method gives up when its context ends. Errors do not name the store,
-// and never hold a password. A fault is an error, never a panic or a wrong
-// value, and what is not cb's, or is a newer cb's, is never changed.
+// Every method gives up when its context ends. Errors do not name the store, and never
+// hold a password. A fault is an error, never a panic or a wrong value, and what is not
+// cb's, or is a newer cb's, is never changed.
 type Store interface {
-	// Update shows fn a circuit, a blank one if it does not exist, and the time
-	// after it was read. If fn reports a change, Update saves the circuit and its
-	// newest history entry, atomically and durably.
-	//
-	// fn may run more than once, and only its last run counts. It may use leases.
-	// If the store is plainly not writable, Update fails even with no change.
-	Update(ctx context.Context, name string, fn UpdateFunc) error
+	// Look reads a circuit for a call. It succeeds on a store that can only be read.
+	Look(ctx context.Context, q Query) (View, error)
 
-	// List reads the named circuits that exist, or all if none is named. It
-	// creates nothing. With an error it may still return those it could read.
-	List(ctx context.Context, names ...string) (Listing, error)
+	// Apply applies an op to the circuit as it then is, exactly once, and saves what
+	// changed, atomically and durably. However many callers do so at once, each needs
+	// a bounded number of steps. After an error the op may or may not have been applied.
+	Apply(ctx context.Context, change Change) (breaker.Event, error)
 
-	// History reads up to HistoryLimit entries of a circuit, oldest first. It
-	// gives none for a circuit that does not exist.
-	History(ctx context.Context, name string) ([]breaker.Entry, error)
+	// Lock takes the leases on all of the keys or on none, without waiting. If another
+	// process has one, the error is a *TakenError.
+	Lock(ctx context.Context, keys ...string) (Lease, error)
 
-	// Delete removes, with their history, those of the named circuits that pass
-	// the test at that moment, and returns their names.
+	// Delete removes, with their history and output, those of the named circuits that
+	// pass the test at that moment, and returns their names. The names are sorted.
 	Delete(ctx context.Context, names []string, test func(*breaker.Circuit, time.Time) bool) ([]string, error)
 
-	// Acquire takes the lease on key, or fails with ErrTaken without waiting. The
-	// lease lasts until Release or the death of this process, and no child
-	// inherits it.
-	Acquire(ctx context.Context, key string) error
+	// Unmark removes the marks of lost runs, and records nothing.
+	Unmark(ctx context.Context, runs []breaker.Run) error
 
-	// Taken reports whether another process has the lease on key.
-	Taken(ctx context.Context, key string) (bool, error)
+	Reader
 
-	// Release ends all the leases of this process, and no other's.
-	Release(ctx context.Context)
-
-	// Close frees the descriptors that the store holds between calls.
+	// Close frees the connections. It releases no lease and no mark.
 	Close() error
 
 	// String names the store for people.
 	String() string
 }
 
-// UpdateFunc changes a circuit and reports whether it did. An error saves nothing.
-type UpdateFunc func(c *breaker.Circuit, now time.Time) (changed bool, err error)
+// Reader is the part of a store that needs only read permission, and creates nothing.
+// Lists of names are sorted, in arguments too, and should hold no more than Batch.
+type Reader interface {
+	// Names lists the circuits that have a record.
+	Names(ctx context.Context) ([]string, error)
 
-// apply turns a panic in fn into an error, so that a bug in cb stops no job and
-// is not taken for a damaged file.
-func (fn UpdateFunc) apply(c *breaker.Circuit, now time.Time) (changed bool, err error) {
-	defer func() {
-		if bug := recover(); bug != nil {
-			err = fmt.Errorf("internal error: %v", bug)
-		}
-	}()
-	return fn(c, now)
+	// Read gives the named circuits, with a blank one for each that has no record. Beside
+	// an error it may still return those that it could read.
+	Read(ctx context.Context, names []string) (Listing, error)
+
+	// Runs gives the marks of a circuit, or of all if the name is "", in no order. With
+	// IDs it gives only those. Each is Running or Lost; orphans are the caller's to find.
+	Runs(ctx context.Context, circuit string, ids ...uint64) ([]breaker.Run, error)
+
+	// Taken reports whether another process has the lease on key.
+	Taken(ctx context.Context, key string) (bool, error)
+
+	// Histories gives the history of each of the named circuits.
+	Histories(ctx context.Context, names []string) ([]History, error)
+
+	// Outputs gives a circuit's kept output, oldest first.
+	Outputs(ctx context.Context, name string) ([]Output, error)
+}
+
+// Shrinker is a store that can give the room of deleted circuits back.
+type Shrinker interface {
+	// Shrink does so if it is worth it. It works in steps, each of which may wait so long.
+	Shrink(ctx context.Context, wait time.Duration) error
+}
+
+// The limits of every store.
+const (
+	HistoryLimit = 100 // a circuit's last entries, and apart from them its last failures
+	OutputLimit  = 10  // kept outputs of failures, and as many of other runs
+	Batch        = 1000
+)
+
+// Query is what a call wants to know.
+type Query struct {
+	Name  string
+	Run   *breaker.Run // to be marked, before the circuit is read; the store sets its times
+	Locks []uint64     // also look for lost runs of other circuits that had these locks
+}
+
+// View is a circuit as a call finds it.
+type View struct {
+	Circuit breaker.Circuit // blank if it has no record
+	Now     time.Time       // by the store's clock, after the circuit was read
+
+	// Dead are runs whose cb is gone. With many runs going, a store may leave one to a
+	// call that comes a few seconds later.
+	Dead []breaker.Run
+
+	Mark       Mark  // nil unless a run was marked
+	Unwritable error // why a change would fail, if that is plain already
+}
+
+// Change is an op with what must be saved, or given up, in the same step.
+type Change struct {
+	Name string
+
+	// Op is applied. A [breaker.Loss] also removes the marks of its runs, and comes to
+	// nothing if another caller has recorded one of them, or one is alive after all.
+	Op breaker.Op
+
+	Mark   Mark    // removed, unless the op is a call that is admitted
+	Lease  Lease   // may be released once the op is applied, where that saves a request
+	Output *Output // kept
+}
+
+// Mark shows that a run is going, for as long as its process lives and touches it.
+type Mark interface {
+	// Touch notes that the run is alive now, and saves its other fields. The owner calls
+	// it every TouchEvery.
+	Touch(ctx context.Context, run breaker.Run) error
+
+	// Release removes the mark, if no change has. What it cannot remove is taken for lost.
+	Release(ctx context.Context)
+}
+
+// TouchEvery is the time between the signs of life of a run.
+const TouchEvery = 3 * time.Second
+
+// Lease is a set of locks. It lasts until Release or the death of its process, and no
+// child inherits it.
+type Lease interface {
+	// Release ends the lease, if no change has. What it cannot end expires.
+	Release(ctx context.Context)
+}
+
+// TakenError says who has a lease. The owner's fields are zero where they are not known.
+type TakenError struct {
+	Key  string
+	Host string
+	PID  int
+}
+
+func (e *TakenError) Error() string { return fmt.Sprintf("the lease %q is taken", e.Key) }
+
+// LockID is a lease's key as a number. A state file locks the byte at that offset, so
+// it must never change.
+func LockID(key string) uint64 {
+	hash := fnv.New64a()
+	hash.Write([]byte(key))
+	return hash.Sum64() >> 2
 }
 
 // Listing is circuits, sorted by name, and the store's time when they were read.
@@ -80,34 +163,30 @@ type Listing struct {
 	Now      time.Time
 }
 
-// HistoryLimit is how many entries are kept for a circuit.
-const HistoryLimit = 100
+// History is what is kept of a circuit's past, in the order in which it was recorded.
+type History struct {
+	Entries  []breaker.Entry
+	Failures []breaker.Entry
+}
 
-// ErrTaken means that another process has the lease.
-var ErrTaken = errors.New("the lease is taken")
+// Output is the end of what a run wrote.
+type Output struct {
+	Time     time.Time // set by the store, to that of the run's history entry
+	Outcome  breaker.Outcome
+	ExitCode int
+	Host     string
+	Text     string
+	Cut      bool // the beginning is missing
+}
 
 // Options are the choices of whoever opens a store.
 type Options struct {
-	// ReadOnly promises to call only List and History. A state file then needs no
-	// write permission, and damage is reported where it would be set aside.
+	// ReadOnly promises to use only the Reader. Damage is then reported where it would
+	// be set aside, and a server that refuses the connection is not waited for.
 	ReadOnly bool
 
 	// Warn is told of faults that fail no call. It may be called from any goroutine.
 	Warn func(error)
-}
-
-// Open returns the store at a file path or a server's URL. It does no I/O, so
-// an error means that the location is malformed.
-func Open(location string, opts Options) (Store, error) {
-	if !IsURL(location) {
-		return &file{path: location, Options: opts}, nil
-	}
-	address, err := parseURL(strings.TrimSpace(location))
-	if err != nil {
-		return nil, hint.With(fmt.Errorf("the store's URL %w", err),
-			"write redis://[USER:PASSWORD@]HOST[:PORT][/DB][?prefix=P], rediss://… or unix:///SOCKET[?db=DB], and percent-encode the password")
-	}
-	return &server{address: address, warn: opts.Warn, leases: map[string]*lease{}}, nil
 }
 
 // IsURL reports whether a location is meant as a URL, even a mistyped one, which
@@ -115,14 +194,8 @@ func Open(location string, opts Options) (Store, error) {
 func IsURL(location string) bool {
 	scheme, rest, found := strings.Cut(strings.TrimSpace(location), ":")
 	switch strings.ToLower(scheme) {
-	case "redis", "rediss", "unix":
+	case "redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster":
 		return found
 	}
 	return strings.HasPrefix(rest, "//") && !strings.Contains(scheme, "/")
-}
-
-// Unavailable stands in for a store that could not even be located. Every call
-// fails with the cause.
-func Unavailable(cause error) Store {
-	return &file{path: "(none)", unusable: cause}
 }

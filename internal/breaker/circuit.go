@@ -1,28 +1,24 @@
 // Package breaker is the state machine of a circuit.
 //
-// It is pure. The policy, the time and the dice are arguments, and what
-// happened is a returned [Event]. Nothing here runs on a timer: an open circuit
-// turns half-open because the next look finds its cooldown over.
+// It is pure. Every change is an [Op], a value that holds all it needs, and
+// [Circuit.Apply] gives the same [Event] for the same circuit, op and time. A store
+// can therefore apply an op under a lock, or write it down for any reader to apply.
 //
-// A call goes through [Circuit.Refusal], then through either [Circuit.Skip] or
-// [Circuit.Admit] and [Circuit.Record].
+// Nothing here runs on a timer: an open circuit turns half-open because the next look
+// finds its cooldown over.
+//
+// A field named Unknown holds what a newer release stored there. It is only carried along.
 package breaker
 
-import "time"
-
-// State says what a circuit does with a call.
-type State string
-
-// The states of a circuit.
-const (
-	Closed   State = "closed"
-	Open     State = "open"
-	HalfOpen State = "half-open"
-	Held     State = "held"
+import (
+	"slices"
+	"time"
 )
 
-// Circuit is all that is remembered of one circuit, apart from its history.
-// One with nothing but a name is closed and has never been called.
+// Circuit is all that is remembered of one circuit, apart from its history, its kept
+// output and its runs in flight. One with only a name is closed and was never called.
+//
+// Copies of a circuit share their slices, so no slice is ever changed in place.
 type Circuit struct {
 	Name      string
 	Command   string // only when the name was derived from the command
@@ -37,22 +33,34 @@ type Circuit struct {
 	Window   Window
 	Outage   Outage
 	Hold     Hold
-	Trials   []Trial // those that may still be going
-	Skipped  int     // in this outage or hold
+	Trials   []Trial  // those that may still be going
+	Claim    Claim    // the last run that --min-interval let through, until it ends
+	Lost     []uint64 // the last runs that were taken for lost, in case they do finish
+	Skipped  int      // in this outage or hold
 	Totals   Totals
 
-	LastAttempt time.Time
-	LastSuccess time.Time
-	LastExit    int // meaningless before the first attempt
-	LastError   string
+	LastAttempt  time.Time
+	LastSuccess  time.Time
+	SuccessBegan time.Time // the latest start of a run that succeeded
+	LastExit     int       // meaningless before the first attempt
+	LastError    string
+	LastReset    time.Time
 
 	LastCall    time.Time
 	Calls       []time.Time // when the last few calls began
 	SilentSince time.Time   // the last success, or the last time anything was printed
 
-	Entries int       // how many history entries there have ever been
-	Latest  Entry     // the newest of them
-	Recent  []Outcome // the outcomes of the last few, oldest first
+	Routes      []Route // where alerts are waiting to go, or went during this outage or hold
+	HookError   string  // how the last hook failed; empty if it did not
+	HookTime    time.Time
+	PingFailing bool // the last ping did not arrive
+
+	Entries   int       // how many history entries there have ever been
+	Inherited int       // how many of them were stored in format 1
+	Latest    Entry     // the newest of them
+	Recent    []Outcome // the outcomes of the last few, oldest first
+
+	Unknown string
 }
 
 // Outage lasts from the opening of a circuit until it closes. It is zero on a
@@ -64,21 +72,32 @@ type Outage struct {
 	Passed       []uint64 // the IDs of the successful trials in a row
 	WaitFrom     time.Time
 	Wait         Cooldown // a wait in runs is counted down by skips
+	Unknown      string
 }
 
 // Hold keeps a circuit open by hand. It is zero when there is none.
 type Hold struct {
-	Since  time.Time
-	For    time.Duration // 0 is until reset
-	Reason string
+	Since   time.Time
+	For     time.Duration // 0 is until it is lifted
+	Reason  string
+	Unknown string
 }
 
-// Trial is a run that keeps other calls out of a half-open circuit.
+// Trial is a run that keeps other calls out of a half-open circuit. One that is
+// neither marked nor leased, such as a ticket's, does so until its limit.
 type Trial struct {
-	ID     uint64
-	Since  time.Time
-	Limit  time.Duration
-	Leased bool // its owner holds a lease, so it is over once the lease is
+	ID      uint64
+	Since   time.Time
+	Limit   time.Duration
+	Marked  bool // it is over once its run is no longer running
+	Leased  bool // it came from format 1, and is over once its lease is
+	Unknown string
+}
+
+// Claim lets exactly one of many callers through a --min-interval that has run out.
+type Claim struct {
+	ID    uint64
+	Since time.Time
 }
 
 // Totals count over the whole life of a circuit.
@@ -86,47 +105,23 @@ type Totals struct {
 	Successes, Failures, Ignored, Skips, Opens int
 }
 
-// Status is how a circuit reads at one moment.
-type Status struct {
-	State     State
-	Reason    string    // empty when closed
-	RetryAt   time.Time // zero unless calls are skipped until a known time
-	SkipsLeft int       // 0 unless open for a number of runs
-	Skipped   int
-}
-
 // Exists reports whether anything has been recorded on the circuit.
 func (c *Circuit) Exists() bool { return !c.Created.IsZero() }
 
-// Status reads the circuit and changes nothing.
-func (c *Circuit) Status(now time.Time) Status {
-	s := Status{State: Closed}
-	if o := c.Outage; o.active() {
-		s = Status{State: HalfOpen, Reason: o.Reason, SkipsLeft: o.Wait.Runs, Skipped: c.Skipped}
-		if end := o.WaitFrom.Add(o.Wait.Time); o.Wait.Time > 0 && now.Before(end) {
-			s.RetryAt = end
-		}
-		if s.SkipsLeft > 0 || !s.RetryAt.IsZero() {
-			s.State = Open
-		}
-	}
-	if !c.Hold.active(now) {
-		return s
-	}
-	held := Status{State: Held, Reason: c.Hold.Reason, Skipped: c.Skipped}
-	if held.Reason == "" {
-		held.Reason = "held by hand"
-	}
-	if c.Hold.For > 0 {
-		held.RetryAt = latest(c.Hold.Since.Add(c.Hold.For), s.RetryAt)
-	}
-	return held
+// Active reports whether there is an outage.
+func (o Outage) Active() bool { return !o.Since.IsZero() }
+
+// Active reports whether the hold is in force.
+func (h Hold) Active(now time.Time) bool {
+	return !h.Since.IsZero() && (h.For == 0 || now.Before(h.End()))
 }
 
-func (o Outage) active() bool { return !o.Since.IsZero() }
-
-func (h Hold) active(now time.Time) bool {
-	return !h.Since.IsZero() && (h.For == 0 || now.Before(h.Since.Add(h.For)))
+// End is when the hold runs out, or zero if it never does.
+func (h Hold) End() time.Time {
+	if h.For == 0 {
+		return time.Time{}
+	}
+	return h.Since.Add(h.For)
 }
 
 // End is when the trial stops keeping other calls out, if it lasts that long.
@@ -138,19 +133,26 @@ func (c *Circuit) catchUp(now time.Time) {
 	if !c.Exists() {
 		c.Created, c.SilentSince = now, now
 	}
+	c.Trials = slices.Clone(c.Trials)
 	starts := []*time.Time{&c.Outage.Since, &c.Outage.WaitFrom, &c.Hold.Since, &c.SilentSince}
 	for i := range c.Trials {
 		starts = append(starts, &c.Trials[i].Since)
 	}
 	for _, start := range starts {
-		if start.After(now) {
-			*start = now
-		}
+		*start = earliest(*start, now)
 	}
 	c.Skipped = c.Status(now).Skipped
-	if !c.Hold.active(now) {
+	if !c.Hold.Active(now) {
 		c.Hold = Hold{}
 	}
+	c.Routes = c.routesAt(now)
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
 }
 
 func latest(a, b time.Time) time.Time {
@@ -158,4 +160,19 @@ func latest(a, b time.Time) time.Time {
 		return a
 	}
 	return b
+}
+
+// appendCapped returns the last n of list and v, and leaves list as it was.
+func appendCapped[T any](list []T, v T, n int) []T {
+	return append(slices.Clip(list[max(0, len(list)+1-n):]), v)
+}
+
+// without returns the items that fail the test, and leaves list as it was.
+func without[T any](list []T, test func(T) bool) (kept []T) {
+	for _, v := range list {
+		if !test(v) {
+			kept = append(kept, v)
+		}
+	}
+	return kept
 }

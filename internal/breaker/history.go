@@ -1,28 +1,28 @@
 package breaker
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Outcome is the kind of a history entry.
 type Outcome string
 
 // The outcomes of calls, then of steering by hand.
 const (
-	Success  Outcome = "success"
-	Failure  Outcome = "failure"
-	Ignored  Outcome = "ignored"
-	Skipped  Outcome = "skipped"
-	WasHeld  Outcome = "held"
-	WasReset Outcome = "reset"
+	Success    Outcome = "success"
+	Failure    Outcome = "failure"
+	Ignored    Outcome = "ignored"
+	Skipped    Outcome = "skipped"
+	WasHeld    Outcome = "held"
+	WasReset   Outcome = "reset"
+	WasResumed Outcome = "resumed"
 )
 
-// Why a call was skipped.
+// Why a call was skipped. If several apply, the first of these is given.
 const (
+	SkipHeld    = "held"
+	SkipRecent  = "recent"
+	SkipNeeds   = "needs"
 	SkipOpen    = "open"
 	SkipTrial   = "trial"
-	SkipHeld    = "held"
 	SkipOverlap = "overlap"
 )
 
@@ -31,6 +31,7 @@ const (
 	TimedOut    = "timeout"
 	TooSlow     = "slow"
 	Interrupted = "interrupted"
+	WasLost     = "lost"
 )
 
 // Change is what a run did to its circuit.
@@ -46,16 +47,22 @@ const (
 
 // Entry is one line of a circuit's history.
 type Entry struct {
+	Serial        int // how many entries came before it
+	FailureSerial int // of a failure: how many failures came before it
+
 	Time     time.Time // of the last skip, when several share the entry
 	Since    time.Time // of the first, and otherwise zero
 	Outcome  Outcome
 	Reason   string
+	Cause    string // of a skip: the circuit that it needed, or who had the lock
 	Count    int
 	Host     string
 	ExitCode int           // of a run
-	Duration time.Duration // of a run
+	Duration time.Duration // of a run, from its first attempt to the end of its last
+	Attempts int           // of a run; 0 is read as 1
 	Late     bool
 	Change   Change
+	Unknown  string
 }
 
 // Ran reports whether the entry is about a run of the command.
@@ -65,9 +72,10 @@ func (e Entry) Ran() bool {
 
 const keptOutcomes = 20
 
-// log makes e the newest history entry. A change logs at most once, so a store
-// keeps the history whole by saving Latest with every write.
-func (c *Circuit) log(e Entry) {
+// log makes e the newest history entry, and returns it as it was stored. Skips in a row
+// for one reason share an entry.
+func (ev *Event) log(e Entry) Entry {
+	c := &ev.Circuit
 	e.Count = 1
 	if last := c.Latest; e.Outcome == Skipped && last.Outcome == Skipped && last.Reason == e.Reason {
 		e.Count, e.Since = last.Count+1, last.Since
@@ -78,11 +86,9 @@ func (c *Circuit) log(e Entry) {
 		c.Entries++
 		c.Recent = appendCapped(c.Recent, e.Outcome, keptOutcomes)
 	}
-	c.Latest = e
-}
-
-// appendCapped returns the last n of list and v. It leaves list as it was,
-// since copies of a circuit share their slices.
-func appendCapped[T any](list []T, v T, n int) []T {
-	return append(slices.Clip(list[max(0, len(list)+1-n):]), v)
+	if e.Serial = max(c.Entries-1, 0); e.Outcome == Failure {
+		e.FailureSerial = c.Totals.Failures - 1
+	}
+	c.Latest, ev.Logged = e, append(ev.Logged, e)
+	return e
 }

@@ -2,32 +2,62 @@ package breaker
 
 import "time"
 
-// Result is the facts of one run.
+// Judge is the rules that say what a run counts as. They need no circuit, so the caller
+// applies them, and an op carries only the answer.
+type Judge struct {
+	OKExit, IgnoreExit, TripExit Codes
+	Slow                         time.Duration // 0 is off
+}
+
+// Codes is a set of exit codes.
+type Codes [256]bool
+
+// Result is the facts of one attempt.
 type Result struct {
 	ExitCode    int // 0 to 255
 	Duration    time.Duration
 	TimedOut    bool
-	Interrupted bool   // cb got SIGINT while it ran
-	Output      string // the end of what it wrote, if that was held back
+	Interrupted bool // cb got SIGINT while it ran
 }
 
-// Judge says what a result counts as, in an entry that still lacks its time
-// and place.
-func (p *Policy) Judge(r Result) Entry {
-	e := Entry{Outcome: Failure, ExitCode: r.ExitCode, Duration: r.Duration}
-	ok := p.OKExit[r.ExitCode] || r.ExitCode == 0 && !p.TripExit[0]
-	slow := p.Slow > 0 && r.Duration > p.Slow
+// Judged is what a run counts as.
+type Judged struct {
+	Outcome   Outcome
+	Reason    string
+	ExitCode  int
+	Trips     bool // its exit code opens the circuit at once
+	Duration  time.Duration
+	Attempts  int
+	LastError string // the end of a failure's output, if that is kept
+}
+
+// Judge says what a result counts as.
+func (j *Judge) Judge(r Result) Judged {
+	v := Judged{Outcome: Failure, ExitCode: r.ExitCode, Duration: r.Duration, Attempts: 1, Trips: j.TripExit[r.ExitCode]}
+	ok := j.OKExit[r.ExitCode] || r.ExitCode == 0 && !v.Trips
+	slow := j.Slow > 0 && r.Duration > j.Slow
 	switch {
 	case r.TimedOut:
-		e.Reason = TimedOut
-	case p.IgnoreExit[r.ExitCode]:
-		e.Outcome = Ignored
+		v.Reason = TimedOut
+	case j.IgnoreExit[r.ExitCode]:
+		v.Outcome = Ignored
 	case ok && !slow:
-		e.Outcome = Success
+		v.Outcome = Success
 	case r.Interrupted:
-		e.Outcome, e.Reason = Ignored, Interrupted
+		v.Outcome, v.Reason = Ignored, Interrupted
 	case ok:
-		e.Reason = TooSlow
+		v.Reason = TooSlow
 	}
-	return e
+	return v
+}
+
+// WorthRetrying reports whether another attempt might go better.
+func (v *Judged) WorthRetrying() bool {
+	const notExecutable, notFound = 126, 127
+	return v.Outcome == Failure && v.Reason != TooSlow && !v.Trips && v.ExitCode != notExecutable && v.ExitCode != notFound
+}
+
+// Entry gives the run's line of history, which still lacks its time and place.
+func (v *Judged) Entry() Entry {
+	return Entry{Outcome: v.Outcome, Reason: v.Reason, ExitCode: v.ExitCode, Duration: v.Duration, Attempts: v.Attempts}
 }

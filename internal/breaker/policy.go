@@ -11,7 +11,7 @@ type Policy struct {
 	Threshold   int     // 0 is off
 	FailureRate float64 // 0 is off
 	MinRuns     int
-	Window      int
+	Window      WindowSize
 
 	Cooldown    Cooldown
 	MaxCooldown Cooldown // in the unit of Cooldown
@@ -21,11 +21,15 @@ type Policy struct {
 	Successes  int
 	TrialLimit time.Duration
 
-	OKExit, IgnoreExit, TripExit Codes
-	Slow                         time.Duration // 0 is off
+	Observe     bool          // an outage refuses no call
+	MinInterval time.Duration // 0 is off
+	Remind      time.Duration // 0 is off
+}
 
-	Show   Show
-	Remind time.Duration // 0 is off
+// WindowSize is how far back the rules look, either in runs or in time.
+type WindowSize struct {
+	Runs int
+	Time time.Duration
 }
 
 // Cooldown is a wait, either in time or in calls to skip.
@@ -40,9 +44,6 @@ func (c Cooldown) InRuns() bool { return c.Runs > 0 }
 // Exceeds reports whether c is longer than a cooldown in the same unit.
 func (c Cooldown) Exceeds(d Cooldown) bool { return c.Time > d.Time || c.Runs > d.Runs }
 
-// Codes is a set of exit codes.
-type Codes [256]bool
-
 // wait is the cooldown after so many failed trials. The dice are in [0, 1).
 // The power may be infinite, so the cap comes before any conversion.
 func (p *Policy) wait(failedTrials int, dice float64) Cooldown {
@@ -55,4 +56,11 @@ func (p *Policy) wait(failedTrials int, dice float64) Cooldown {
 	}
 	full := min(float64(p.Cooldown.Time)*growth, float64(p.MaxCooldown.Time))
 	return Cooldown{Time: time.Duration(math.Round(full * (1 - p.Jitter*dice)))}
+}
+
+// RetryPause is the pause after so many failed attempts. It begins at first and doubles,
+// up to a minute or first itself. The dice are in [0, 1).
+func (p *Policy) RetryPause(first time.Duration, failed int, dice float64) time.Duration {
+	doubling := Policy{Cooldown: Cooldown{Time: first}, MaxCooldown: Cooldown{Time: max(first, time.Minute)}, Backoff: 2, Jitter: p.Jitter}
+	return doubling.wait(failed-1, dice).Time
 }

@@ -3,6 +3,7 @@ package breaker
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ func TestMain(m *testing.M) {
 func TestAgreesWithTheTextbookRule(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n := rapid.IntRange(1, 4).Draw(t, "n")
-		r := newRig(func(p *Policy) {
+		r := newRig(func(p *rules) {
 			p.Threshold, p.Cooldown.Time, p.MaxCooldown.Time = n, 2*time.Second, 1000*day
 		})
 		failures, lastAttempt := 0, r.now
@@ -47,7 +48,7 @@ func TestAgreesWithTheTextbookRule(t *testing.T) {
 
 func TestTripsWhenGobreakerDoes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r := newRig(func(p *Policy) { p.Threshold, p.FailureRate, p.Window = 0, 0.6, MaxWindow })
+		r := newRig(func(p *rules) { p.Threshold, p.FailureRate, p.Window.Runs = 0, 0.6, MaxWindow })
 		reference := gobreaker.NewCircuitBreaker[any](gobreaker.Settings{
 			Timeout: day,
 			ReadyToTrip: func(c gobreaker.Counts) bool {
@@ -69,7 +70,7 @@ func TestTripsWhenGobreakerDoes(t *testing.T) {
 
 func TestInvariantsHoldWhateverHappens(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r := newRig(func(p *Policy) {
+		r := newRig(func(p *rules) {
 			p.Threshold, p.Successes = rapid.IntRange(1, 3).Draw(t, "threshold"), rapid.IntRange(1, 3).Draw(t, "successes")
 			p.Jitter, p.IgnoreExit[2] = rapid.Float64Range(0, 1).Draw(t, "jitter"), true
 		})
@@ -79,12 +80,16 @@ func TestInvariantsHoldWhateverHappens(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"call": func(*rapid.T) {
 				calls++
-				if reason := r.Refusal(r.now); reason != "" {
-					r.Skip(&r.policy, reason, "host", r.now)
-					return
+				before := r.Circuit
+				snapshot := fmt.Sprint(before)
+				if ev := r.do(r.asking()); ev.Verdict == Admit {
+					going = append(going, ev.Ticket)
+					if len(r.Trials) > 1 {
+						t.Fatalf("%d trials at once without force", len(r.Trials))
+					}
 				}
-				if going = append(going, r.begin()); len(r.Trials) > 1 {
-					t.Fatalf("%d trials at once without force", len(r.Trials))
+				if fmt.Sprint(before) != snapshot {
+					t.Fatal("the op changed a copy of the circuit")
 				}
 			},
 			"force": func(*rapid.T) { calls++; going = append(going, r.begin()) },
@@ -96,18 +101,17 @@ func TestInvariantsHoldWhateverHappens(t *testing.T) {
 				r.end(going[i], rapid.IntRange(0, 2).Draw(t, "code"))
 				going = append(going[:i], going[i+1:]...)
 			},
-			"clock": func(t *rapid.T) { r.pass(time.Duration(rapid.IntRange(-200, 200).Draw(t, "minutes")) * time.Minute) },
-			"reset": func(*rapid.T) { r.Reset("host", r.now) },
-			"hold":  func(*rapid.T) { r.PutOnHold(time.Hour, "", "host", r.now) },
+			"clock":  func(t *rapid.T) { r.pass(time.Duration(rapid.IntRange(-200, 200).Draw(t, "minutes")) * time.Minute) },
+			"reset":  func(*rapid.T) { r.reset() },
+			"hold":   func(*rapid.T) { r.hold(time.Hour, "") },
+			"resume": func(*rapid.T) { r.do(&Resume{r.steering()}) },
 			"": func(t *rapid.T) {
 				if n := r.Totals; n.Successes+n.Failures+n.Ignored+n.Skips+len(going) != calls {
 					t.Fatalf("totals %+v and %d going do not add up to %d calls", n, len(going), calls)
 				}
 				// Whatever came before, a call that is skipped now would run in an hour.
-				probe := r.Circuit
-				probe.Trials = append([]Trial(nil), probe.Trials...)
-				probe.Skip(&r.policy, SkipOverlap, "host", r.now)
-				if reason := probe.Refusal(r.now.Add(time.Hour)); reason != "" {
+				probe := r.Apply(r.asking(overlapping), r.now).Circuit
+				if reason := probe.Apply(r.asking(), r.now.Add(time.Hour)).Reason; reason != "" {
 					t.Fatalf("stuck past the cap: %s in %+v", reason, probe)
 				}
 			},

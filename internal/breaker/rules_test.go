@@ -7,27 +7,27 @@ import (
 )
 
 func TestTripRules(t *testing.T) {
-	rate := func(p *Policy) { p.Threshold, p.FailureRate = 0, 0.6 }
+	rate := func(p *rules) { p.Threshold, p.FailureRate = 0, 0.6 }
 	tests := []struct {
 		name   string
-		policy func(*Policy)
+		policy func(*rules)
 		codes  []int
 		reason string // empty if it stays closed
 	}{
-		{"two failures are not enough", func(*Policy) {}, []int{1, 1}, ""},
-		{"the third opens", func(*Policy) {}, []int{1, 2, 3}, "3 failures in a row"},
-		{"a success ends the streak", func(*Policy) {}, []int{1, 1, 0, 1, 1}, ""},
+		{"two failures are not enough", func(*rules) {}, []int{1, 1}, ""},
+		{"the third opens", func(*rules) {}, []int{1, 2, 3}, "3 failures in a row"},
+		{"a success ends the streak", func(*rules) {}, []int{1, 1, 0, 1, 1}, ""},
 		{"threshold 1", firstFailureOpens, []int{1}, "1 failure"},
-		{"an ignored run keeps the streak", func(p *Policy) { p.IgnoreExit[9] = true }, []int{1, 9, 1, 9, 1}, "3 failures in a row"},
-		{"a trip code opens at once", func(p *Policy) { p.TripExit[9] = true }, []int{0, 9}, "exit code 9"},
+		{"an ignored run keeps the streak", func(p *rules) { p.IgnoreExit[9] = true }, []int{1, 9, 1, 9, 1}, "3 failures in a row"},
+		{"a trip code opens at once", func(p *rules) { p.TripExit[9] = true }, []int{0, 9}, "exit code 9"},
 		{"the rate waits for enough runs", rate, []int{1, 1}, ""},
 		{"the rate is not checked after a success", rate, []int{1, 1, 0}, ""},
 		{"the rate is met exactly", rate, []int{1, 1, 0, 0, 1}, "3 of the last 5 runs failed"},
 		{"the rate is just missed", rate, []int{1, 0, 0, 1}, ""},
-		{"old runs leave the window", func(p *Policy) { rate(p); p.Window = 3 }, []int{0, 0, 0, 0, 0, 1, 1}, "2 of the last 3 runs failed"},
-		{"ignored runs are not in the window", func(p *Policy) { rate(p); p.IgnoreExit[9] = true }, []int{1, 9, 9, 1}, ""},
+		{"old runs leave the window", func(p *rules) { rate(p); p.Window.Runs = 3 }, []int{0, 0, 0, 0, 0, 1, 1}, "2 of the last 3 runs failed"},
+		{"ignored runs are not in the window", func(p *rules) { rate(p); p.IgnoreExit[9] = true }, []int{1, 9, 9, 1}, ""},
 		{
-			"the longest window", func(p *Policy) { rate(p); p.Window = MaxWindow },
+			"the longest window", func(p *rules) { rate(p); p.Window.Runs = MaxWindow },
 			append(slices.Repeat([]int{0}, 1500), slices.Repeat([]int{1}, 600)...), "600 of the last 1000 runs failed",
 		},
 	}
@@ -42,12 +42,12 @@ func TestTripRules(t *testing.T) {
 }
 
 func TestJudge(t *testing.T) {
-	p := Policy{Slow: time.Minute}
+	p := Judge{Slow: time.Minute}
 	p.OKExit[24], p.IgnoreExit[70] = true, true
-	var tripsOnZero, ignoresZero Policy
+	var tripsOnZero, ignoresZero Judge
 	tripsOnZero.TripExit[0], ignoresZero.IgnoreExit[0] = true, true
 	tests := []struct {
-		policy  Policy
+		policy  Judge
 		result  Result
 		outcome Outcome
 		reason  string
@@ -90,7 +90,7 @@ func TestWaits(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			r := newRig(firstFailureOpens, func(p *Policy) {
+			r := newRig(firstFailureOpens, func(p *rules) {
 				p.Cooldown, p.MaxCooldown, p.Backoff, p.Jitter = tt.first, tt.limit, tt.backoff, tt.jitter
 			})
 			r.dice = 0.5
@@ -110,7 +110,7 @@ func TestTheCapHoldsAfterThePowerOverflows(t *testing.T) {
 }
 
 func TestAnOutageFromStartToEnd(t *testing.T) {
-	r := newRig(firstFailureOpens, func(p *Policy) { p.Successes = 2 })
+	r := newRig(firstFailureOpens, func(p *rules) { p.Successes = 2 })
 	opened := r.now
 	r.call(1)
 	r.pass(time.Minute - 1)
@@ -132,7 +132,7 @@ func TestAnOutageFromStartToEnd(t *testing.T) {
 	equal(t, "its skips", ev.EndedSkips, 2)
 	equal(t, "status", r.status(), Status{State: Closed})
 	equal(t, "totals", r.Totals, Totals{Successes: 3, Failures: 2, Skips: 2, Opens: 1})
-	equal(t, "window", r.Window, Window{})
+	equal(t, "runs in the window", r.Window.Len, 0)
 
 	r.call(1)
 	equal(t, "first wait of the next outage", r.wait(), time.Minute)
@@ -141,7 +141,7 @@ func TestAnOutageFromStartToEnd(t *testing.T) {
 func TestACooldownInRunsCountsOnlyItsOwnSkips(t *testing.T) {
 	r := newRig(firstFailureOpens, oneRunCooldown)
 	r.force(1, 1)
-	r.PutOnHold(time.Hour, "", "host", r.now)
+	r.hold(time.Hour, "")
 	r.call(0)
 	r.pass(1000 * time.Hour)
 	equal(t, "status", r.status(), Status{State: Open, Reason: "1 failure", SkipsLeft: 2, Skipped: 1})
@@ -153,19 +153,19 @@ func TestACooldownInRunsCountsOnlyItsOwnSkips(t *testing.T) {
 func TestAClockThatGoesBackRestartsEveryWait(t *testing.T) {
 	waits := map[string]func(*rig){
 		SkipOpen:  func(r *rig) { r.force(1) },
-		SkipHeld:  func(r *rig) { r.PutOnHold(time.Minute, "", "host", r.now) },
+		SkipHeld:  func(r *rig) { r.hold(time.Minute, "") },
 		SkipTrial: func(r *rig) { r.force(1, 0); r.begin() },
 	}
 	for reason, setUp := range waits {
 		t.Run(reason, func(t *testing.T) {
-			r := newRig(firstFailureOpens, func(p *Policy) { p.TrialLimit, p.Successes = time.Minute, 2 })
+			r := newRig(firstFailureOpens, func(p *rules) { p.TrialLimit, p.Successes = time.Minute, 2 })
 			setUp(r)
 			r.pass(-10 * 365 * 24 * time.Hour)
 			equal(t, "first call", r.call(0).Reason, reason)
 			r.pass(time.Minute - 1)
-			equal(t, "just before the end", r.Refusal(r.now), reason)
+			equal(t, "just before the end", r.refused(), reason)
 			r.pass(1)
-			equal(t, "at the end", r.Refusal(r.now), "")
+			equal(t, "at the end", r.refused(), "")
 		})
 	}
 }

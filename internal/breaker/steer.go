@@ -2,24 +2,68 @@ package breaker
 
 import "time"
 
+// Steering is what the ops by hand share. They leave alone a circuit that has been
+// forgotten since it was chosen.
+type Steering struct {
+	Caller
+	Running bool // the circuit has a run in flight, and so exists even if it has no record yet
+}
+
+func (s *Steering) finds(c *Circuit) bool { return s.Running || c.Exists() }
+
 // Reset closes the circuit and lifts its hold. History and totals stay.
-func (c *Circuit) Reset(host string, now time.Time) {
-	c.catchUp(now)
-	c.close()
-	c.Hold = Hold{}
-	c.log(Entry{Time: now, Outcome: WasReset, Host: host})
+type Reset struct {
+	Steering
+	SpareHeld bool
 }
 
-// PutOnHold skips every call for a time, or until a reset if that is 0. It
+func (r *Reset) apply(ev *Event, now time.Time) {
+	if !r.finds(&ev.Circuit) || r.SpareHeld && ev.Circuit.Hold.Active(now) {
+		return
+	}
+	c := ev.edit(now)
+	ev.close()
+	c.Hold, c.LastReset = Hold{}, now
+	ev.Entry = ev.log(Entry{Time: now, Outcome: WasReset, Host: r.Host})
+	if ev.Ended.Active() {
+		ev.alertOfEnd(EventReset, &r.Caller)
+	}
+}
+
+// PutOnHold skips every call for a time, or until the hold is lifted if that is 0. It
 // replaces an earlier hold, and an outage goes on beneath it.
-func (c *Circuit) PutOnHold(length time.Duration, reason, host string, now time.Time) {
-	c.catchUp(now)
-	c.Generation++
-	c.Hold = Hold{Since: now, For: length, Reason: reason}
-	c.log(Entry{Time: now, Outcome: WasHeld, Reason: reason, Host: host})
+type PutOnHold struct {
+	Steering
+	For        time.Duration
+	Reason     string
+	KeepLonger bool // leave a hold that lasts at least as long
 }
 
-// Idle reports whether the circuit is not held and has had no call for so long.
-func (c *Circuit) Idle(length time.Duration, now time.Time) bool {
-	return !c.Hold.active(now) && now.Sub(c.LastCall) >= length
+func (p *PutOnHold) apply(ev *Event, now time.Time) {
+	if !p.finds(&ev.Circuit) {
+		return
+	}
+	hold := Hold{Since: now, For: p.For, Reason: p.Reason}
+	if old := ev.Circuit.Hold; old.Active(now) {
+		ev.Replaced = old
+		if p.KeepLonger && (old.For == 0 || p.For > 0 && !old.End().Before(hold.End())) {
+			return
+		}
+	}
+	c := ev.edit(now)
+	c.Generation++
+	c.Hold = hold
+	ev.Entry = ev.log(Entry{Time: now, Outcome: WasHeld, Reason: p.Reason, Host: p.Host})
+}
+
+// Resume lifts a hold, and leaves any outage beneath it as it is.
+type Resume struct{ Steering }
+
+func (r *Resume) apply(ev *Event, now time.Time) {
+	if ev.Circuit.Hold.Active(now) {
+		c := ev.edit(now)
+		c.Hold = Hold{}
+		c.Skipped = c.Status(now).Skipped
+		ev.Entry = ev.log(Entry{Time: now, Outcome: WasResumed, Host: r.Host})
+	}
 }

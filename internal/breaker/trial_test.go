@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func halfOpen(changes ...func(*Policy)) *rig {
+func halfOpen(changes ...func(*rules)) *rig {
 	r := newRig(append(changes, firstFailureOpens)...)
 	r.force(1)
 	r.pass(time.Minute)
@@ -26,33 +26,33 @@ func TestTheTrialSlotIsFreed(t *testing.T) {
 	ways := map[string]func(*rig, Ticket){
 		"by a success":       func(r *rig, t Ticket) { r.end(t, 0) },
 		"by an ignored exit": func(r *rig, t Ticket) { r.end(t, 9) },
-		"by its owner dying": func(r *rig, t Ticket) { r.EndTrial(t.Trial) },
+		"by its owner dying": func(r *rig, t Ticket) { r.do(r.asking(overlapping, func(c *Call) { c.Over = []uint64{t.Trial} })) },
 		"at the limit":       func(r *rig, _ Ticket) { r.pass(10 * time.Minute) },
 		"by a late result": func(r *rig, t Ticket) {
-			r.PutOnHold(1, "", "host", r.now)
+			r.hold(1, "")
 			r.pass(1)
 			r.end(t, 1)
 		},
 	}
 	for name, free := range ways {
 		t.Run(name, func(t *testing.T) {
-			r := halfOpen(func(p *Policy) { p.Successes, p.IgnoreExit[9] = 2, true })
+			r := halfOpen(func(p *rules) { p.Successes, p.IgnoreExit[9] = 2, true })
 			ticket := r.begin()
-			equal(t, "during the trial", r.Refusal(r.now), SkipTrial)
+			equal(t, "during the trial", r.refused(), SkipTrial)
 			free(r, ticket)
-			equal(t, "afterwards", r.Refusal(r.now), "")
+			equal(t, "afterwards", r.refused(), "")
 			equal(t, "state", r.state(), HalfOpen)
 		})
 	}
 }
 
 func TestEveryTrialThatIsGoingKeepsCallsOut(t *testing.T) {
-	r := halfOpen(func(p *Policy) { p.Successes = 3 })
+	r := halfOpen(func(p *rules) { p.Successes = 3 })
 	first, forced := r.begin(), r.begin()
 	r.end(first, 0)
-	equal(t, "while the forced one runs", r.Refusal(r.now), SkipTrial)
+	equal(t, "while the forced one runs", r.refused(), SkipTrial)
 	r.end(forced, 0)
-	equal(t, "after both", r.Refusal(r.now), "")
+	equal(t, "after both", r.refused(), "")
 }
 
 func TestATrialPastItsLimitStillCounts(t *testing.T) {
@@ -64,13 +64,13 @@ func TestATrialPastItsLimitStillCounts(t *testing.T) {
 }
 
 func TestAForcedSuccessEndsTheWait(t *testing.T) {
-	r := newRig(firstFailureOpens, func(p *Policy) { p.Successes = 2 })
+	r := newRig(firstFailureOpens, func(p *rules) { p.Successes = 2 })
 	r.force(1, 0)
 	equal(t, "state", r.state(), HalfOpen)
 }
 
 func TestATicketPassesOnce(t *testing.T) {
-	r := halfOpen(func(p *Policy) { p.Successes = 2 })
+	r := halfOpen(func(p *rules) { p.Successes = 2 })
 	ticket := r.begin()
 	r.end(ticket, 0)
 	equal(t, "late", r.end(ticket, 0).Late, true)
@@ -80,8 +80,8 @@ func TestATicketPassesOnce(t *testing.T) {
 func TestALateRunOnlyAddsToHistoryAndTotals(t *testing.T) {
 	forget := func(r *rig) { r.Circuit = Circuit{Name: r.Name}; r.pass(1) }
 	succeed, fail := func(r *rig) { r.force(0) }, func(r *rig) { r.force(1) }
-	hold := func(r *rig) { r.PutOnHold(time.Second, "", "host", r.now) }
-	reset := func(r *rig) { r.Reset("host", r.now) }
+	hold := func(r *rig) { r.hold(time.Second, "") }
+	reset := func(r *rig) { r.reset() }
 	wait := func(r *rig) { r.pass(time.Second) }
 	// The run begins after the first step and ends after the last.
 	tests := map[string][]func(*rig){
@@ -108,7 +108,7 @@ func TestALateRunOnlyAddsToHistoryAndTotals(t *testing.T) {
 				equal(t, "late", r.end(ticket, code).Late, true)
 				equal(t, "status", r.status(), status)
 				equal(t, "streak", r.Failures, before.Failures)
-				equal(t, "window", r.Window, before.Window)
+				equal(t, "window", r.Window.Len, before.Window.Len)
 				equal(t, "entries", r.Entries, before.Entries+1)
 				equal(t, "runs", r.Totals.Successes+r.Totals.Failures, before.Totals.Successes+before.Totals.Failures+1)
 			})

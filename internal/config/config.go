@@ -1,5 +1,6 @@
 // Package config turns flags, the config file and the defaults into one checked
-// value, with each setting taken from the first of those that has it.
+// value, with each setting taken from the first of those that has it. It reads the
+// config file, and opens nothing else.
 //
 // One table lists the settings. Whatever its source, a value is kept as text and
 // goes through its setting's one parser, so a key takes what its flag takes.
@@ -8,66 +9,165 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"syscall"
 	"time"
 
+	"cb/internal/alert"
 	"cb/internal/breaker"
 	"cb/internal/hint"
-	"cb/store"
 )
 
 // Settings are the settings in force for one call.
 type Settings struct {
 	breaker.Policy
-	Force, NoOverlap          bool
-	Timeout, KillAfter        time.Duration
+	breaker.Judge
+
+	Force, NoOverlap bool
+	Lock             string
+	Needs            []string
+	Wait, Splay      time.Duration
+
+	Timeout, KillAfter time.Duration
+	TimeoutSignal      syscall.Signal
+	Retry              int
+	RetryDelay         time.Duration
+
+	Show                      Show
+	Keep                      Keep
 	OnOpen, OnClose, Fallback string
 	SkipExit                  int
-	StoreTimeout              time.Duration
-	RequireStore              bool
+	Alerts                    []alert.Destination
+	AlertCommand              string
+	Monitor                   *alert.Monitor // nil without --ping
 
+	StoreTimeout time.Duration
+	RequireStore bool
+
+	circuit Circuit
 	inForce layer
 }
 
-// Load gives the settings of a circuit. It checks only what applies to that one.
-func Load(flags Flags, circuit string) (*Settings, error) {
-	f, err := openFile(flags, func(name string) bool { return name == circuit })
+// Show says which calls print. Under cron, to print is to send a mail.
+type Show string
+
+// The values of --show.
+const (
+	ShowAll      Show = "all"
+	ShowFailures Show = "failures"
+	ShowChanges  Show = "changes"
+)
+
+// Keep says whose output is stored.
+type Keep string
+
+// The values of --keep-output.
+const (
+	KeepFailures Keep = "failures"
+	KeepAll      Keep = "all"
+	KeepNone     Keep = "none"
+)
+
+// Destinations gives all the places that alerts go to.
+func (s *Settings) Destinations() []alert.Destination {
+	if s.AlertCommand == "" {
+		return s.Alerts
+	}
+	return append(slices.Clip(s.Alerts), alert.CommandDestination(s.AlertCommand))
+}
+
+// Circuit is what settings are wanted for.
+type Circuit struct {
+	Name    string
+	Derived bool // the name comes from a command line, so no pattern applies to it
+}
+
+// Load gives the settings with which a command calls on a circuit. It checks only what
+// applies to that circuit.
+func Load(flags Flags, command Commands, circuit Circuit) (*Settings, error) {
+	f, err := openFile(flags, circuit.takes)
 	if err != nil {
 		return nil, err
 	}
-	return f.settings(flags, circuit)
-}
-
-// LoadStore gives only the settings that lead to the store, so that a mistake in
-// a job's rules does not hide its state.
-func LoadStore(flags Flags) (*Settings, error) {
-	f, err := openFile(flags, func(string) bool { return false })
+	s, err := f.settings(flags, circuit)
 	if err != nil {
 		return nil, err
 	}
-	timeout := layer{}
-	if v, ok := f.defaults.values[StoreTimeout]; ok {
-		timeout[StoreTimeout] = v
-	}
-	return (&file{store: f.store, path: f.path, defaults: section{values: timeout}}).settings(flags, "")
+	return s, s.narrowTo(command)
 }
 
-// Check is Load after checking every table, with an error for each that is wrong.
-// It also gives the names that have a table.
-func Check(flags Flags, circuit string) (s *Settings, names []string, err error) {
+// takes reports whether a table of the config file applies to the circuit.
+func (c Circuit) takes(table string) bool {
+	return table == c.Name || !c.Derived && breaker.IsPattern(table) && breaker.Match(table, c.Name)
+}
+
+// narrowTo undoes what the config file says for other commands, and applies the rules
+// that only this command has.
+func (s *Settings) narrowTo(command Commands) error {
+	for _, setting := range Table() {
+		v := s.inForce[setting.Name]
+		if v.isFromTable() && (setting.Commands&command == 0 || setting.notFromFile&command != 0) {
+			if err := setting.parse(s, setting.Default); err != nil {
+				return err
+			}
+		}
+	}
+	switch {
+	case command == Allow && s.SkipExit == 0:
+		return hint.With(errors.New("--skip-exit 0 would make a skip look like a ticket"), "write ticket=$(cb allow NAME) || exit 0")
+	case s.circuit.Derived && s.Show == ShowChanges:
+		// A job whose arguments change never fails twice on one circuit, so nothing would print.
+		return hint.With(fmt.Errorf("%s needs --name", s.inForce[show]), "name the circuit, as in --name backup")
+	}
+	return nil
+}
+
+// Steering is the settings of a command that makes no call. A mistake in a job's rules
+// does not hide its state, so it has only those that lead to the store and to alerts.
+type Steering struct {
+	*Settings
+	file  *file
+	flags Flags
+}
+
+// LoadSteering reads the circuits' tables only if destinations will be asked for.
+func LoadSteering(flags Flags, withDestinations bool) (*Steering, error) {
+	f, err := openFile(flags, func(string) bool { return withDestinations })
+	if err != nil {
+		return nil, err
+	}
+	s, err := f.merge(flags, Circuit{}, func(name string) bool { return name == StoreTimeout || flags.Has(name) })
+	return &Steering{s, f, flags}, err
+}
+
+// Destinations gives the places that a circuit's alerts go to.
+func (s *Steering) Destinations(circuit Circuit) ([]alert.Destination, error) {
+	settings, err := s.file.merge(s.flags, circuit, func(name string) bool { return name == Alert || name == AlertCommand })
+	if err != nil {
+		return nil, err
+	}
+	return settings.Destinations(), nil
+}
+
+// Check gives a circuit's settings after checking every table, with an error for each that
+// is wrong. It also gives the names and patterns that have a table.
+func Check(flags Flags, circuit Circuit) (s *Settings, tables []string, err error) {
 	f, err := openFile(flags, func(string) bool { return true })
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, err := f.settings(flags, ""); err != nil {
+	if _, err := f.settings(flags, Circuit{Derived: true}); err != nil {
 		return nil, nil, err // it would be repeated for every circuit
 	}
 	const maxProblems = 20
 	var problems []error
 	for _, name := range f.names {
-		if _, err := f.settings(flags, name); err != nil {
-			if problems = append(problems, err); len(problems) == maxProblems {
-				break
-			}
+		_, err := f.settings(flags, Circuit{Name: name})
+		if err != nil && !slices.ContainsFunc(problems, func(seen error) bool { return seen.Error() == err.Error() }) {
+			problems = append(problems, err)
+		}
+		if len(problems) == maxProblems {
+			break
 		}
 	}
 	if len(problems) > 0 {
@@ -77,87 +177,5 @@ func Check(flags Flags, circuit string) (s *Settings, names []string, err error)
 	return s, f.names, err
 }
 
-// settings lays the sources over one another. Each must be right in itself, even
-// where a later one overrides it.
-func (f *file) settings(flags Flags, circuit string) (*Settings, error) {
-	typed := section{values: layer{}}
-	for name, text := range flags {
-		typed.values[name] = value{text: text, key: name, source: fromFlag}
-	}
-	settings := Table()
-	s := &Settings{inForce: make(layer, len(settings))}
-	for _, source := range []section{builtIn(settings), f.defaults, f.circuits[circuit], typed} {
-		if source.problem != nil {
-			return nil, source.problem
-		}
-		if err := s.apply(settings, source.values); err != nil {
-			return nil, err
-		}
-	}
-	if err := s.reconcile(); err != nil {
-		return nil, err
-	}
-	s.inForce[File], s.inForce[Store] = f.path, f.store
-	if v, ok := chosen(flags, Store, "CB_STORE"); ok {
-		s.inForce[Store] = v
-	}
-	return s, nil
-}
-
-func builtIn(settings []Setting) section {
-	values := make(layer, len(settings))
-	for _, setting := range settings {
-		if setting.Default != "" {
-			values[setting.Name] = value{text: setting.Default, key: setting.Name}
-		}
-	}
-	return section{values: values}
-}
-
-func (s *Settings) apply(settings []Setting, values layer) error {
-	for _, setting := range settings {
-		if v, ok := values[setting.Name]; ok {
-			if err := setting.parse(s, v.text); err != nil {
-				return v.errorf("%w", err)
-			}
-			s.inForce[setting.Name] = v
-		}
-	}
-	return s.mergeQuiet(values)
-}
-
-// InForce is one line of an account of the settings.
-type InForce struct{ Name, Value, Origin string }
-
-// Explain lists the config file, the store and every key that a table can hold.
-func (s *Settings) Explain() (lines []InForce, _ error) {
-	opened, err := s.OpenStore(store.Options{})
-	if err != nil {
-		return nil, err
-	}
-	for _, setting := range Table() {
-		if setting.Name == quiet || setting.flagOnly && setting.Commands != All {
-			continue
-		}
-		v := s.inForce[setting.Name]
-		line := InForce{setting.Name, v.text, v.origin()}
-		if setting.Name == Store {
-			line.Value = opened.String() // with no password
-		}
-		if setting.flagOnly {
-			lines = append([]InForce{line}, lines...)
-		} else {
-			lines = append(lines, line)
-		}
-	}
-	return lines, nil
-}
-
-// NeedsName refuses settings that would fail in silence on a derived name: a job
-// whose arguments change never fails twice on one circuit, so nothing would print.
-func (s *Settings) NeedsName() error {
-	if s.Show != breaker.ShowChanges {
-		return nil
-	}
-	return hint.With(fmt.Errorf("%s needs --name", s.inForce[show]), "name the circuit, as in --name backup")
-}
+// HasTable reports whether any of the tables applies to the circuit.
+func (c Circuit) HasTable(tables []string) bool { return slices.ContainsFunc(tables, c.takes) }

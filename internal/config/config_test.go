@@ -6,13 +6,13 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
 	"cb/internal/testbed"
-	"cb/store"
 )
 
 // given makes flags of NAME=VALUE words, with a config file that has the text.
@@ -29,7 +29,7 @@ func given(t testing.TB, text, words string) Flags {
 
 func load(t *testing.T, text, words string) Settings {
 	t.Helper()
-	s, err := Load(given(t, text, words), "j")
+	s, err := Load(given(t, text, words), Run, Circuit{Name: "j"})
 	testbed.Must(t, err)
 	s.inForce = nil
 	return *s
@@ -38,10 +38,11 @@ func load(t *testing.T, text, words string) Settings {
 func TestDefaults(t *testing.T) {
 	want := Settings{
 		Policy: breaker.Policy{
-			Threshold: 3, MinRuns: 3, Window: 20, Backoff: 2, Successes: 1, TrialLimit: 10 * time.Minute,
+			Threshold: 3, MinRuns: 3, Window: breaker.WindowSize{Runs: 20}, Backoff: 2, Successes: 1, TrialLimit: 10 * time.Minute,
 			Cooldown: breaker.Cooldown{Time: time.Minute}, MaxCooldown: breaker.Cooldown{Time: time.Hour},
-			Show: breaker.ShowAll, Remind: 24 * time.Hour,
+			Remind: 24 * time.Hour,
 		},
+		Show: ShowAll, Keep: KeepNone, TimeoutSignal: syscall.SIGTERM, RetryDelay: time.Second, circuit: Circuit{Name: "j"},
 		KillAfter: 10 * time.Second, SkipExit: 75, StoreTimeout: 10 * time.Second,
 	}
 	if got := load(t, "", ""); !reflect.DeepEqual(got, want) {
@@ -148,6 +149,30 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		{"[circuits.j]", "", "write [circuit.j]"},
 		{"[circuit]\nthreshold = 1", "", "put it under [defaults] or [circuit.NAME]"},
 		{"threshold = 1", "", "put it under"},
+		{"bogus = {}", "", `unknown key or table "bogus"`},
+		{"store = {}", "", "store must be text"},
+		{"[defaults]\nthreshold = {}", "", "c.toml:2: [defaults] threshold takes one value"},
+		{"[circuit.j]\nbogus = {}", "", "unknown key"},
+		{"[circuit]\n[circuit]", "", "c.toml:2: [circuit] repeats line 1"},
+		{"defaults = {}\n[defaults]", "", "c.toml:2: [defaults] repeats line 1"},
+		{"defaults = {retry = 1}\ndefaults.wait = 1", "", "repeats line 1"},
+		{"defaults.retry = 1\n[defaults]", "", "repeats line 1"},
+		{"[circuit]\nj = {retry = 1}\n[circuit.j]", "", "c.toml:3: [circuit.j] repeats line 2"},
+		{"circuit = {k = {}}\n[circuit.j]", "", "repeats line 1"},
+		{"[circuit.j]\n[circuit]\nj.retry = 1", "", "repeats line 1"},
+		{"[[defaults]]", "", "array of tables; write [defaults]"},
+		{"[[circuit.j]]", "", "array of tables; write [circuit.j]"},
+		{"[circuit.'*']\nretry = 1001", "", `c.toml:2: [circuit."*"] retry "1001" is not`},
+		{"[circuit.j]\nneeds = ['j']", "", "names the circuit itself"},
+		{"[circuit.j]\nneeds = [1]", "", "must be a list of texts"},
+		{"[circuit.j]\nalert = ['https://h/x', 'pager://h/secret']", "", "c.toml:2: [circuit.j] alert has a URL of an unknown kind"},
+		{"", "needs=j", "names the circuit itself"},
+		{"", "needs=", `--needs "" is empty`},
+		{"", "lock=a*", `--lock "a*" has a "*"`},
+		{"", "timeout-signal=0", "is not a signal"},
+		{"", "keep-output=some", "is not failures, all or none"},
+		{"", "window=0s", "must be more than 0"},
+		{"", "ping=ntfy+https://h/secret", "--ping has a URL of an unknown kind"},
 		{"[default]", "", `did you mean "defaults"`},
 		{"store = 'a'\nSTORE = 'b'", "", "repeats line 1"},
 		{"store = ''", "", "store is empty"},
@@ -155,7 +180,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		{"[circuit.j]\ntimeout = 2h", "", "c.toml:2: not valid TOML"},
 		{strings.Repeat("#", maxFileSize+1), "", "larger than 1 MiB"},
 	} {
-		_, err := Load(given(t, c.file, c.flags), "j")
+		_, err := Load(given(t, c.file, c.flags), Run, Circuit{Name: "j"})
 		if got := fmt.Sprintf("%v; %s", err, hint.Of(err)); !strings.Contains(got, c.want) {
 			t.Errorf("%.60q with %s gives %q, want %q", c.file, c.flags, got, c.want)
 		}
@@ -163,14 +188,14 @@ func TestMistakesNameTheirCause(t *testing.T) {
 }
 
 func TestAMistakeStopsOnlyItsOwnCircuit(t *testing.T) {
-	flags := given(t, "[circuit.a]\nx = 1\n[circuit.j.sh]\n[job.b]\n[circuit.'c*']\n[circuit.j]\nthreshold = 7", "")
-	if s, err := Load(flags, "j"); err != nil || s.Threshold != 7 {
+	flags := given(t, "[circuit.a]\nx = 1\n[circuit.j.sh]\n[job.b]\n[circuit.'-c']\n[circuit.j]\nthreshold = 7", "")
+	if s, err := Load(flags, Run, Circuit{Name: "j"}); err != nil || s.Threshold != 7 {
 		t.Errorf("j has %+v, %v", s, err)
 	}
-	if _, err := Load(flags, "j.sh"); !strings.Contains(hint.Of(err), `[circuit."j.sh"]`) {
+	if _, err := Load(flags, Run, Circuit{Name: "j.sh"}); !strings.Contains(hint.Of(err), `[circuit."j.sh"]`) {
 		t.Errorf("j.sh has the hint %q", hint.Of(err))
 	}
-	if _, _, err := Check(flags, "j"); strings.Count(fmt.Sprint(err), "c.toml:") != 4 {
+	if _, _, err := Check(flags, Circuit{Name: "j"}); strings.Count(fmt.Sprint(err), "c.toml:") != 4 {
 		t.Errorf("the check finds %v", err)
 	}
 }
@@ -180,17 +205,15 @@ func TestTheStoreIsFoundDespiteAMistakeInTheRules(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	flags := given(t, "store = '~/s.db'\n[defaults]\ntreshold = 1\nstore-timeout = 2", "")
 	delete(flags, Store)
-	s, err := LoadStore(flags)
+	s, err := LoadSteering(flags, false)
 	testbed.Must(t, err)
-	opened, err := s.OpenStore(store.Options{})
-	if err != nil || opened.String() != os.Getenv("HOME")+"/s.db" || s.StoreTimeout != 2*time.Second {
-		t.Errorf("got %v within %v, %v", opened, s.StoreTimeout, err)
+	if where := s.Location().Where; where != os.Getenv("HOME")+"/s.db" || s.StoreTimeout != 2*time.Second {
+		t.Errorf("got %v within %v", where, s.StoreTimeout)
 	}
 }
 
 func TestATicketCarriesRulesAndNoCommands(t *testing.T) {
-	flags := Flags{"threshold": "9", "show": "all"}
-	flags.Inherit(Flags{"threshold": "1", "cooldown": "1run", "quiet": "true", "on-open": "rm", Store: "elsewhere", "force": "true"})
+	flags := Flags{"threshold": "9", "show": "all"}.Over(Flags{Alert: "https://h", AlertCommand: "rm", "threshold": "1", "cooldown": "1run", "quiet": "true", "on-open": "rm", Store: "elsewhere", "force": "true"})
 	if want := (Flags{"threshold": "9", "show": "all", "cooldown": "1run"}); !reflect.DeepEqual(flags, want) {
 		t.Errorf("got %v", flags)
 	}
@@ -207,7 +230,7 @@ func FuzzFile(f *testing.F) {
 			return
 		}
 		for _, name := range append(read.names, "j") {
-			s, err := read.settings(Flags{}, name)
+			s, err := read.settings(Flags{}, Circuit{Name: name})
 			if err != nil {
 				continue
 			}
@@ -234,7 +257,7 @@ func BenchmarkLoad(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			flags := given(b, text, "")
 			for b.Loop() {
-				_, _ = Load(flags, "job500")
+				_, _ = Load(flags, Run, Circuit{Name: "job500"})
 			}
 		})
 	}

@@ -21,7 +21,8 @@ type file struct {
 	store    value
 	defaults section
 	circuits map[string]section
-	names    []string // of the circuits, in the file's order
+	names    []string // of the circuits' tables, in the file's order
+	patterns []string // those of them that are patterns
 }
 
 // section is one table. Its mistake stops only the calls that it applies to.
@@ -37,10 +38,12 @@ func openFile(flags Flags, wanted func(circuit string) bool) (*file, error) {
 	var err error
 	if named {
 		path.text, err = expandHome(path.text)
-	} else if path.text, err = defaultPath("XDG_CONFIG_HOME", ".config", "config.toml"); err != nil {
-		return &file{}, nil // with no home, there is no default file
 	} else {
 		path.source = fromDefault
+		path.text, err = defaultPath("XDG_CONFIG_HOME", ".config", "config.toml")
+	}
+	if err != nil && !named {
+		return &file{}, nil // with no home, there is no default file
 	}
 	var data []byte
 	if err == nil {
@@ -58,7 +61,9 @@ func openFile(flags Flags, wanted func(circuit string) bool) (*file, error) {
 		return nil, fmt.Errorf("the config file: %w", err)
 	}
 	f := &file{path: path, circuits: map[string]section{}}
-	return f, f.read(bytes.TrimPrefix(data, []byte("\ufeff")), wanted)
+	// Inside a multi-line string the parser would keep the CR, and a shell would trip on it.
+	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	return f, f.read(data, wanted)
 }
 
 func readLimited(path string) ([]byte, error) {

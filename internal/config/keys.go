@@ -23,25 +23,33 @@ func canonical(key string) string { return strings.ReplaceAll(strings.ToLower(ke
 // be meant for any circuit.
 func (f *file) read(data []byte, wanted func(circuit string) bool) error {
 	var doc document
-	settings := Table()
 	for st := range doc.statements(data) {
-		top := canonical(st.path[0])
-		switch name, forCircuit := circuitOf(st); {
-		case top == defaultsTable:
-			f.defaults.add(settings, st, 1, value{source: fromDefaultsTable, path: f.path.text, table: "[defaults]"})
-		case forCircuit && wanted(name):
-			f.addToCircuit(settings, st, name)
-		case forCircuit, top == circuitTable && st.value == nil:
-		default:
-			if err := f.readTop(settings, st); err != nil {
-				return err
-			}
+		if err := f.take(st, wanted); err != nil {
+			return err
 		}
 	}
 	if doc.Error() != nil {
 		return doc.syntaxError(f.path.text)
 	}
 	return nil
+}
+
+func (f *file) take(st statement, wanted func(circuit string) bool) error {
+	top := canonical(st.path[0])
+	if top == defaultsTable {
+		f.defaults.add(st, 1, value{source: fromDefaultsTable, path: f.path.text, table: "[defaults]"})
+		return nil
+	}
+	if name, forCircuit := circuitOf(st); forCircuit {
+		if wanted(name) {
+			f.addToCircuit(st, name)
+		}
+		return nil
+	}
+	if top == circuitTable && st.isTable() {
+		return st.check(f.path.text, "[circuit]")
+	}
+	return f.readTop(st)
 }
 
 // circuitOf says which circuit a statement was meant for, even one under a header
@@ -52,28 +60,41 @@ func circuitOf(st statement) (name string, ok bool) {
 		return strings.Join(st.path[1:st.header], "."), true
 	case len(st.path) >= 3 && canonical(st.path[0]) == circuitTable:
 		return strings.Join(st.path[1:len(st.path)-1], "."), true
+	case len(st.path) == 2 && canonical(st.path[0]) == circuitTable && st.isTable():
+		return st.path[1], true
 	}
 	return "", false
 }
 
-func (f *file) addToCircuit(settings []Setting, st statement, name string) {
+func (f *file) addToCircuit(st statement, name string) {
+	v := value{source: fromCircuitTable, path: f.path.text, table: headerOf(name)}
 	s, known := f.circuits[name]
 	if !known {
 		f.names = append(f.names, name)
 	}
-	at := fmt.Sprintf("%s:%d", f.path.text, st.line)
-	switch nameErr := breaker.CheckName(name); {
-	case s.problem != nil:
-	case canonical(st.path[0]) != circuitTable:
-		s.problem = hint.With(fmt.Errorf("%s: unknown table %.60q", at, st.path[0]), "write %s", headerOf(name))
-	case st.path[1] != name:
-		s.problem = hint.With(fmt.Errorf("%s: a dot in the name %.200q begins another table", at, name), "quote the name: %s", headerOf(name))
-	case nameErr != nil:
-		s.problem = fmt.Errorf("%s: the name %.60q %w", at, name, nameErr)
-	default:
-		s.add(settings, st, 2, value{source: fromCircuitTable, path: f.path.text, table: headerOf(name)})
+	if breaker.IsPattern(name) {
+		if v.source = fromPatternTable; !known {
+			f.patterns = append(f.patterns, name)
+		}
+	}
+	if err := checkHeader(st, name, fmt.Sprintf("%s:%d", f.path.text, st.line)); err != nil {
+		s.problem = cmp.Or(s.problem, err)
+	} else {
+		s.add(st, 2, v)
 	}
 	f.circuits[name] = s
+}
+
+func checkHeader(st statement, name, at string) error {
+	switch nameErr := breaker.CheckPattern(name); {
+	case canonical(st.path[0]) != circuitTable:
+		return hint.With(fmt.Errorf("%s: unknown table %.60q", at, st.path[0]), "write %s", headerOf(name))
+	case st.path[1] != name:
+		return hint.With(fmt.Errorf("%s: a dot in the name %.200q begins another table", at, name), "quote the name: %s", headerOf(name))
+	case nameErr != nil:
+		return fmt.Errorf("%s: the name %.60q %w", at, name, nameErr)
+	}
+	return nil
 }
 
 func headerOf(name string) string {
@@ -84,9 +105,9 @@ func headerOf(name string) string {
 }
 
 // readTop takes a statement that is in none of cb's tables.
-func (f *file) readTop(settings []Setting, st statement) (err error) {
+func (f *file) readTop(st statement) (err error) {
 	v := value{source: fromFileTop, key: strings.Join(st.path, "."), path: f.path.text, line: st.line}
-	_, isSetting := find(settings, st.path[len(st.path)-1])
+	_, isSetting := find(st.path[len(st.path)-1])
 	switch {
 	case canonical(v.key) != Store && isSetting:
 		return hint.With(fmt.Errorf("%s is in no table that takes it", v.place()), "put it under [defaults] or [circuit.NAME]")
@@ -108,28 +129,37 @@ func (f *file) readTop(settings []Setting, st statement) (err error) {
 
 // add takes a statement whose key begins at the given depth, and keeps the first
 // mistake. The value has its place filled in but for the key and the line.
-func (s *section) add(settings []Setting, st statement, depth int, v value) {
+func (s *section) add(st statement, depth int, v value) {
 	v.key, v.line = strings.Join(st.path[depth:], "."), st.line
-	switch {
-	case s.problem != nil && canonical(v.key) != StoreTimeout: // which status needs, whatever else is wrong
-	case len(st.path) == depth && st.value != nil:
-		s.problem = fmt.Errorf("%s:%d: %s must be a table", v.path, v.line, st.path[0])
-	case len(st.path) == depth && s.header != 0:
-		s.problem = hint.With(fmt.Errorf("%s:%d: %s repeats line %d", v.path, v.line, v.table, s.header), "merge the two tables")
-	case len(st.path) == depth:
-		s.header = st.line
-	default:
-		s.problem = cmp.Or(s.problem, s.set(settings, st, v))
+	// Commands that make no call need these, whatever else is wrong.
+	if key := canonical(v.key); s.problem != nil && key != StoreTimeout && key != Alert && key != AlertCommand {
+		return
 	}
+	err := st.check(v.path, v.table)
+	if err == nil && len(st.path) == depth {
+		err = s.open(st, v)
+	} else if err == nil {
+		err = s.set(st, v)
+	}
+	s.problem = cmp.Or(s.problem, err)
 }
 
-func (s *section) set(settings []Setting, st statement, v value) (err error) {
-	setting, known := find(settings, v.key)
+// open takes the table's own header. TOML tells letter cases apart, and cb does not.
+func (s *section) open(st statement, v value) error {
+	if !st.isTable() {
+		return fmt.Errorf("%s:%d: %s must be a table", v.path, v.line, st.path[0])
+	}
+	st.repeats, s.header = s.header, st.line
+	return st.check(v.path, v.table)
+}
+
+func (s *section) set(st statement, v value) (err error) {
+	setting, known := find(v.key)
 	earlier, repeated := s.values[setting.Name]
 	switch {
 	case !known || st.value == nil:
 		v.key = fmt.Sprintf("%.60q", v.key)
-		return hint.Near(fmt.Errorf("%s is an unknown key", v.place()), canonical(st.path[len(st.path)-1]), keys(settings))
+		return hint.Near(fmt.Errorf("%s is an unknown key", v.place()), canonical(st.path[len(st.path)-1]), keys())
 	case setting.Name == Store:
 		return hint.With(fmt.Errorf("%s is not a key of a table", v.place()), "move it above the first table")
 	case setting.flagOnly:
@@ -149,16 +179,16 @@ func (s *section) set(settings []Setting, st statement, v value) (err error) {
 	return nil
 }
 
-func find(settings []Setting, key string) (Setting, bool) {
-	key = canonical(key)
+func find(key string) (Setting, bool) {
+	key, settings := canonical(key), Table()
 	if i := slices.IndexFunc(settings, func(s Setting) bool { return s.Name == key }); i >= 0 {
 		return settings[i], true
 	}
 	return Setting{}, false
 }
 
-func keys(settings []Setting) (names []string) {
-	for _, setting := range settings {
+func keys() (names []string) {
+	for _, setting := range Table() {
 		if !setting.flagOnly {
 			names = append(names, setting.Name)
 		}

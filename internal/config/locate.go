@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -23,30 +22,32 @@ func chosen(flags Flags, name, variable string) (value, bool) {
 	return value{text: text, key: variable, source: fromEnvironment}, text != ""
 }
 
-// OpenStore does no I/O, so an error means a malformed URL. A missing home is a
-// fault of the store like any other, and must not stop a job.
-func (s *Settings) OpenStore(opts store.Options) (store.Store, error) {
+// Location is where the store is.
+type Location struct {
+	Where   string // a path or a URL
+	Setting string // the flag, variable or key that gave it, for an error about it
+
+	// Unknown is set if there is no home to find it in. That is a fault of the store like
+	// any other, and must not stop a job.
+	Unknown error
+}
+
+// Location works out where the store is.
+func (s *Settings) Location() Location {
 	v := s.inForce[Store]
-	location, err := expandHome(v.text)
+	where, err := expandHome(v.text)
 	switch {
 	case v.source == fromDefault:
-		location, err = defaultPath("XDG_STATE_HOME", ".local/state", "state.db")
-	case v.source == fromFileTop && !store.IsURL(location) && !filepath.IsAbs(location):
-		location = filepath.Join(filepath.Dir(v.path), location)
+		where, err = defaultPath("XDG_STATE_HOME", ".local/state", "state.db")
+	case v.source == fromFileTop && !store.IsURL(where) && !filepath.IsAbs(where):
+		where = filepath.Join(filepath.Dir(v.path), where)
 	}
-	if err != nil {
-		return store.Unavailable(err), nil
-	}
-	opened, err := store.Open(location, opts)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", v.place(), err)
-	}
-	return opened, nil
+	return Location{where, v.place(), err}
 }
 
 // defaultPath follows the XDG rules, by which a relative folder counts as unset.
 func defaultPath(variable, underHome, name string) (string, error) {
-	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+	if dir := os.Getenv(variable); isTrusted(dir) {
 		return filepath.Join(dir, "cb", name), nil
 	}
 	return expandHome("~/" + underHome + "/cb/" + name)
@@ -64,21 +65,28 @@ func expandHome(path string) (string, error) {
 	return filepath.Join(dir, rest), nil
 }
 
-// home is $HOME, unless sudo has left root with another user's. There root would
-// obey that user's config and leave files that they cannot write.
+// home is $HOME, if that can be trusted, and otherwise comes from the user database.
 func home() (string, error) {
-	dir, uid := os.Getenv("HOME"), os.Geteuid()
-	if filepath.IsAbs(dir) && (uid != 0 || !belongsToUser(dir)) {
+	if dir := os.Getenv("HOME"); isTrusted(dir) {
 		return dir, nil
 	}
 	// Without cgo, user.Current would go back to $HOME.
-	if account, err := user.LookupId(strconv.Itoa(uid)); err == nil && filepath.IsAbs(account.HomeDir) {
+	if account, err := user.LookupId(strconv.Itoa(os.Geteuid())); err == nil && filepath.IsAbs(account.HomeDir) {
 		return account.HomeDir, nil
 	}
 	return "", hint.With(errors.New("there is no home folder for this user"), "set HOME or CB_STORE")
 }
 
-func belongsToUser(dir string) bool {
+// isTrusted reports whether a folder from the environment is absolute and, for root, is not
+// another user's, as sudo can leave it. There root would obey that user's config, and leave
+// files that they cannot write. A folder that is yet to be made goes by the nearest that exists.
+func isTrusted(dir string) bool {
+	if !filepath.IsAbs(dir) || os.Geteuid() != 0 {
+		return filepath.IsAbs(dir)
+	}
 	var stat syscall.Stat_t
-	return syscall.Stat(dir, &stat) == nil && stat.Uid != 0
+	for syscall.Stat(dir, &stat) != nil && dir != "/" {
+		dir = filepath.Dir(dir)
+	}
+	return stat.Uid == 0
 }

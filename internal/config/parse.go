@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
@@ -34,8 +37,8 @@ func checkPath(_ *Settings, text string) error {
 	return nil
 }
 
-// parseCount reads a decimal number, so 010 is ten.
-func parseCount(to *int, text string, least, most int) error {
+// ParseCount reads a decimal number, so 010 is ten.
+func ParseCount(to *int, text string, least, most int) error {
 	n, err := strconv.Atoi(tidy(text))
 	if err != nil || n < least || n > most {
 		return fmt.Errorf("is not a whole number from %d to %d", least, most)
@@ -45,7 +48,7 @@ func parseCount(to *int, text string, least, most int) error {
 }
 
 // ParseCode reads an exit code.
-func ParseCode(to *int, text string) error { return parseCount(to, text, 0, 255) }
+func ParseCode(to *int, text string) error { return ParseCount(to, text, 0, 255) }
 
 // decimal is ParseFloat without its NaN, infinities, hex and underscores.
 func decimal(text string) (float64, bool) {
@@ -112,23 +115,46 @@ func parseCodes(to *breaker.Codes, text string) error {
 	return nil
 }
 
-func showChoices() []string {
-	return []string{string(breaker.ShowAll), string(breaker.ShowFailures), string(breaker.ShowChanges)}
-}
-
-func parseShow(to *breaker.Show, text string) error {
-	if !slices.Contains(showChoices(), tidy(text)) {
-		return hint.Near(errors.New("is not all, failures or changes"), text, showChoices())
+func parseChoice[T ~string](to *T, text string, choices []string) error {
+	if !slices.Contains(choices, tidy(text)) {
+		last := len(choices) - 1
+		return hint.Near(fmt.Errorf("is not %s or %s", strings.Join(choices[:last], ", "), choices[last]), text, choices)
 	}
-	*to = breaker.Show(tidy(text))
+	*to = T(tidy(text))
 	return nil
 }
 
-func parseQuiet(to *breaker.Show, text string) error {
+// parseKeep leaves an empty value for reconcile to settle.
+func parseKeep(choices []string) func(*Settings, string) error {
+	return func(s *Settings, text string) error {
+		if s.Keep = ""; text == "" && s.inForce[keepOutput].source != fromFlag {
+			return nil
+		}
+		if tidy(text) == "off" {
+			text = string(KeepNone)
+		}
+		return parseChoice(&s.Keep, text, choices)
+	}
+}
+
+// parseSignal reads INT, SIGINT, int or 2.
+func parseSignal(to *syscall.Signal, text string) error {
+	const highest = 64
+	var number int
+	if ParseCount(&number, text, 1, highest) != nil {
+		number = int(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(tidy(text)), "SIG")))
+	}
+	if *to = syscall.Signal(number); number == 0 {
+		return hint.With(errors.New("is not a signal"), "write a name or a number, such as INT or 2")
+	}
+	return nil
+}
+
+func parseQuiet(to *Show, text string) error {
 	var on bool
 	err := parseSwitch(&on, text)
-	if *to = breaker.ShowAll; on {
-		*to = breaker.ShowFailures
+	if *to = ShowAll; on {
+		*to = ShowFailures
 	}
 	return err
 }

@@ -14,13 +14,25 @@ func (s *Settings) reconcile() error {
 	if s.Threshold == 0 && s.FailureRate == 0 && s.TripExit == (breaker.Codes{}) {
 		return hint.With(s.inForce[threshold].errorf("leaves no rule that could open the circuit"), "add --failure-rate or --trip-exit")
 	}
-	if s.FailureRate > 0 && s.MinRuns > s.Window {
+	if s.FailureRate > 0 && s.Window.Time == 0 && s.MinRuns > s.Window.Runs {
 		return hint.With(s.inForce[minRuns].errorf("is more than %s, so the rate would never count", s.inForce[window]), "lower min-runs or widen the window")
 	}
 	if err := s.checkClasses(); err != nil {
 		return err
 	}
+	s.settleKeep()
 	return s.settleCap()
+}
+
+// settleKeep keeps the output of failures where it is held back anyway.
+func (s *Settings) settleKeep() {
+	if s.Keep != "" {
+		return
+	}
+	if s.Keep = KeepFailures; s.Show == ShowAll {
+		s.Keep = KeepNone
+	}
+	s.inForce[keepOutput] = value{text: string(s.Keep)}
 }
 
 // checkClasses refuses an exit code that is in two classes. The 0 of the default
@@ -36,13 +48,13 @@ func (s *Settings) checkClasses() error {
 	for code := range len(s.OKExit) {
 		first := ""
 		for _, class := range classes {
-			switch {
-			case !class.codes[code]:
-			case first == "":
-				first = class.name
-			default:
+			if !class.codes[code] {
+				continue
+			}
+			if first != "" {
 				return s.inForce[class.name].errorf("shares exit code %d with %s", code, s.inForce[first])
 			}
+			first = class.name
 		}
 	}
 	return nil
@@ -53,7 +65,7 @@ func (s *Settings) settleCap() error {
 	wait := s.inForce[cooldown]
 	limit, given := s.inForce[maxCooldown]
 	sameUnit := s.MaxCooldown.InRuns() == s.Cooldown.InRuns()
-	inherited := limit.source < max(wait.source, fromCircuitTable) && limit.source != wait.source
+	inherited := limit.rank < wait.rank || limit.rank > wait.rank && limit.source < fromCircuitTable
 	switch {
 	case given && !sameUnit && !inherited:
 		return hint.With(limit.errorf("is not in the unit of %s", wait), "give both as times, or both in runs")
@@ -80,12 +92,12 @@ func (s *Settings) settleCap() error {
 func (s *Settings) mergeQuiet(values layer) error {
 	v, hasQuiet := values[quiet]
 	other, hasShow := values[show]
-	switch on := false; {
-	case !hasQuiet:
-	case !hasShow:
+	if hasQuiet && !hasShow {
 		v.text = string(s.Show)
 		s.inForce[show] = v
-	case parseSwitch(&on, v.text) == nil && on != (s.Show == breaker.ShowFailures):
+	}
+	var on bool
+	if hasQuiet && hasShow && parseSwitch(&on, v.text) == nil && on != (s.Show == ShowFailures) {
 		return hint.With(v.errorf("contradicts %s", other), "give only one of them")
 	}
 	return nil

@@ -1,6 +1,10 @@
 package config
 
-import "cb/internal/breaker"
+import (
+	"sync"
+
+	"cb/internal/breaker"
+)
 
 // Setting is a flag and, for most, a key of the config file.
 type Setting struct {
@@ -8,159 +12,257 @@ type Setting struct {
 	Kind        Kind
 	Default     string
 	Help        string
+	Heading     string // of its group in the help
 	Commands    Commands
 	Choices     []string
 
-	flagOnly bool // not a key of a table
-	parse    func(*Settings, string) error
+	flagOnly    bool     // not a key of a table
+	notFromFile Commands // these commands take it only as a flag
+	parse       func(*Settings, string) error
 }
 
-// Kind is the sort of value that a setting takes, as the help writes it.
+// Kind is the sort of value that a setting takes.
 type Kind string
 
 // The kinds that flags or the config file treat in a way of their own.
 const (
-	Switch Kind = ""      // a flag with no value, or a TOML boolean
-	Codes  Kind = "CODES" // a flag that can be repeated, or a TOML array
-	Shell  Kind = "CMD"   // only a TOML string
+	Switch Kind = ""        // a flag with no value, or a TOML boolean
+	Codes  Kind = "CODES"   // a flag that can be repeated, or a TOML array
+	Names  Kind = "NAME..." // likewise
+	URLs   Kind = "URL..."  // likewise, and a secret
+	URL    Kind = "URL"     // a secret
+	Shell  Kind = "CMD"     // only a TOML string
 )
 
 // Commands is the set of commands that take a flag.
 type Commands int
 
-// Run, Allow and Record are the commands that make a call.
+// Run, Allow and Record are the commands that make a call. Alerts is `cb alerts`.
 const (
 	Run Commands = 1 << iota
 	Allow
 	Record
+	Alerts
 	others
 
 	Calls = Run | Allow | Record
-	All   = Calls | others
+	All   = Calls | Alerts | others
 )
 
 // The settings that code refers to by name.
 const (
 	Name         = "name"
+	Lock         = "lock"
 	OnOpen       = "on-open"
 	OnClose      = "on-close"
-	SkipExit     = "skip-exit"
-	RequireStore = "require-store"
+	Alert        = "alert"
+	AlertCommand = "alert-cmd"
 	StoreTimeout = "store-timeout"
 	Store        = "store"
 	File         = "config"
 
-	threshold   = "threshold"
-	minRuns     = "min-runs"
-	window      = "window"
-	cooldown    = "cooldown"
-	maxCooldown = "max-cooldown"
-	okExit      = "ok-exit"
-	ignoreExit  = "ignore-exit"
-	tripExit    = "trip-exit"
-	show        = "show"
-	quiet       = "quiet"
+	threshold    = "threshold"
+	minRuns      = "min-runs"
+	window       = "window"
+	cooldown     = "cooldown"
+	maxCooldown  = "max-cooldown"
+	okExit       = "ok-exit"
+	ignoreExit   = "ignore-exit"
+	tripExit     = "trip-exit"
+	needs        = "needs"
+	show         = "show"
+	quiet        = "quiet"
+	keepOutput   = "keep-output"
+	ping         = "ping"
+	requireStore = "require-store"
 )
 
-// DefaultSkipExit is EX_TEMPFAIL of sysexits.h.
-const DefaultSkipExit = "75"
+// Table lists every setting, in the order of the help. It must not be changed.
+func Table() []Setting { return table() }
 
-// Table lists every setting, in the order of the help.
-func Table() []Setting {
-	const most = 1_000_000_000
+var table = sync.OnceValue(func() (all []Setting) {
+	all = make([]Setting, 0, 48)
+	group := func(heading string, settings []Setting) {
+		for _, setting := range settings {
+			setting.Heading = heading
+			all = append(all, setting)
+		}
+	}
+	group("The job", jobSettings())
+	group("Whether to run", admissionSettings())
+	group("When the circuit opens", tripSettings())
+	group("How it closes again", recoverySettings())
+	group("Output and mail", outputSettings())
+	group("Alerts and hooks", alertSettings())
+	group("The store", storeSettings())
+	return all
+})
+
+func jobSettings() []Setting {
 	return []Setting{
 		{Name: Name, Short: "n", Kind: "NAME", Commands: Run, flagOnly: true,
-			Help:  "the circuit; without it, one for this command line and directory",
+			Help:  "the circuit (default: from the command and directory)",
 			parse: func(_ *Settings, text string) error { return breaker.CheckName(text) }},
+		{Name: "timeout", Kind: "TIME", Default: "off", Commands: Run,
+			Help:  "end the command and its descendants after this long",
+			parse: func(s *Settings, text string) error { return ParseTime(&s.Timeout, text) }},
+		{Name: "timeout-signal", Kind: "SIG", Default: "TERM", Commands: Run, Choices: []string{"TERM", "INT", "HUP", "QUIT", "KILL"},
+			Help:  "what a timeout sends first",
+			parse: func(s *Settings, text string) error { return parseSignal(&s.TimeoutSignal, text) }},
+		{Name: "kill-after", Kind: "TIME", Default: "10s", Commands: Run,
+			Help:  "send KILL this long after that",
+			parse: func(s *Settings, text string) error { return parseDuration(&s.KillAfter, text) }},
+		{Name: "retry", Kind: "N", Default: "0", Commands: Run,
+			Help:  "more attempts after a failed one",
+			parse: func(s *Settings, text string) error { return ParseCount(&s.Retry, zeroIfOff(text), 0, 1000) }},
+		{Name: "retry-delay", Kind: "TIME", Default: "1s", Commands: Run,
+			Help:  "the first pause, which doubles",
+			parse: func(s *Settings, text string) error { return ParseTime(&s.RetryDelay, text) }},
+	}
+}
+
+func admissionSettings() []Setting {
+	return []Setting{
+		{Name: "no-overlap", Default: "false", Commands: Run,
+			Help:  "skip while another such run of the circuit is going",
+			parse: func(s *Settings, text string) error { return parseSwitch(&s.NoOverlap, text) }},
+		{Name: Lock, Kind: "NAME", Commands: Run,
+			Help:  "the same, on a lock that several circuits can share",
+			parse: parseLock},
+		{Name: needs, Kind: Names, Commands: Run | Allow,
+			Help:  "skip unless that circuit is closed; repeatable",
+			parse: parseNeeds},
+		{Name: "min-interval", Kind: "TIME", Default: "off", Commands: Run,
+			Help:  "skip if a good or running run began less long ago",
+			parse: func(s *Settings, text string) error { return ParseTime(&s.MinInterval, text) }},
+		{Name: "wait", Kind: "TIME", Default: "off", Commands: Run | Allow,
+			Help:  "wait this long for the way to clear, and then skip",
+			parse: func(s *Settings, text string) error { return ParseTime(&s.Wait, text) }},
+		{Name: "splay", Kind: "TIME", Default: "off", Commands: Run,
+			Help:  "first sleep for this host's share of TIME",
+			parse: func(s *Settings, text string) error { return ParseTime(&s.Splay, text) }},
+		{Name: "observe", Default: "false", Commands: Run | Allow,
+			Help:  "record outages, but never skip because of one",
+			parse: func(s *Settings, text string) error { return parseSwitch(&s.Observe, text) }},
+		{Name: "force", Commands: Run | Allow, flagOnly: true,
+			Help:  "run now, whatever stands in the way but a lock",
+			parse: func(s *Settings, text string) error { return parseSwitch(&s.Force, text) }},
+		{Name: "fallback", Kind: Shell, Commands: Run,
+			Help:  "shell command to run in place of a skipped call",
+			parse: func(s *Settings, text string) error { return parseShell(&s.Fallback, text) }},
+		// 75 is EX_TEMPFAIL of sysexits.h. A skipped allow that exited 0 would let its script go on.
+		{Name: "skip-exit", Kind: "N", Default: "75", Commands: Run | Allow, notFromFile: Allow,
+			Help:  "the exit code of a skipped call",
+			parse: func(s *Settings, text string) error { return ParseCode(&s.SkipExit, text) }},
+	}
+}
+
+func tripSettings() []Setting {
+	const most = 1_000_000_000
+	return []Setting{
 		{Name: threshold, Kind: "N", Default: "3", Commands: Calls,
-			Help:  "open on the Nth failure in a row; 0 turns this rule off",
-			parse: func(s *Settings, text string) error { return parseCount(&s.Threshold, zeroIfOff(text), 0, most) }},
+			Help:  "on the Nth failure in a row",
+			parse: func(s *Settings, text string) error { return ParseCount(&s.Threshold, zeroIfOff(text), 0, most) }},
 		{Name: "failure-rate", Kind: "R", Default: "off", Commands: Calls,
-			Help:  "also open when this share of the window has failed, such as 0.6",
+			Help:  "also when this share of the window has failed",
 			parse: func(s *Settings, text string) error { return parseShare(&s.FailureRate, text) }},
 		{Name: minRuns, Kind: "N", Default: "3", Commands: Calls,
-			Help:  "runs that the window needs before the rate counts",
-			parse: func(s *Settings, text string) error { return parseCount(&s.MinRuns, text, 1, breaker.MaxWindow) }},
-		{Name: window, Kind: "N", Default: "20", Commands: Calls,
-			Help:  "how many of the last runs the rate looks at",
-			parse: func(s *Settings, text string) error { return parseCount(&s.Window, text, 1, breaker.MaxWindow) }},
-		{Name: cooldown, Kind: "C", Default: "1m", Commands: Calls,
-			Help:  "the first wait: a time, or calls to skip, such as 2runs",
-			parse: func(s *Settings, text string) error { return parseCooldown(&s.Cooldown, text) }},
-		{Name: "backoff", Kind: "F", Default: "2", Commands: Calls,
-			Help:  "multiply the wait by F after each failed trial",
-			parse: func(s *Settings, text string) error { return parseFactor(&s.Backoff, text) }},
-		{Name: maxCooldown, Kind: "C", Commands: Calls,
-			Help:  "the longest wait (default 1h or 4runs, or the cooldown if that is more)",
-			parse: func(s *Settings, text string) error { return parseCooldown(&s.MaxCooldown, text) }},
-		{Name: "jitter", Kind: "R", Default: "0", Commands: Calls,
-			Help:  "shorten each timed wait by a random share of up to R",
-			parse: func(s *Settings, text string) error { return parseShare(&s.Jitter, text) }},
-		{Name: "successes", Kind: "N", Default: "1", Commands: Calls,
-			Help:  "successful trials in a row that close the circuit",
-			parse: func(s *Settings, text string) error { return parseCount(&s.Successes, text, 1, 1000) }},
-		{Name: "trial-limit", Kind: "TIME", Default: "10m", Commands: Calls,
-			Help:  "how long a trial can keep the next one out",
-			parse: func(s *Settings, text string) error { return ParseLength(&s.TrialLimit, text) }},
-		{Name: "force", Commands: Run | Allow, flagOnly: true,
-			Help:  "run now, though the circuit is open or held",
-			parse: func(s *Settings, text string) error { return parseSwitch(&s.Force, text) }},
-
+			Help:  "runs needed before the rate counts",
+			parse: func(s *Settings, text string) error { return ParseCount(&s.MinRuns, text, 1, breaker.MaxWindow) }},
+		{Name: window, Kind: "N|TIME", Default: "20", Commands: Calls,
+			Help:  "the last runs, or the time, to look at",
+			parse: func(s *Settings, text string) error { return parseWindow(&s.Window, text) }},
 		{Name: okExit, Kind: Codes, Default: "0", Commands: Calls,
-			Help:  "exit codes that are a success, such as 0,24 or 64-78",
+			Help:  "codes of a success, such as 0,24",
 			parse: func(s *Settings, text string) error { return parseCodes(&s.OKExit, text) }},
 		{Name: ignoreExit, Kind: Codes, Commands: Calls,
-			Help:  "exit codes that are neither success nor failure",
+			Help:  "codes that are neither success nor failure",
 			parse: func(s *Settings, text string) error { return parseCodes(&s.IgnoreExit, text) }},
 		{Name: tripExit, Kind: Codes, Commands: Calls,
-			Help:  "exit codes that open the circuit at once",
+			Help:  "codes that open the circuit at once",
 			parse: func(s *Settings, text string) error { return parseCodes(&s.TripExit, text) }},
 		{Name: "slow", Kind: "TIME", Default: "off", Commands: Calls,
 			Help:  "count a success that takes longer as a failure",
 			parse: func(s *Settings, text string) error { return ParseTime(&s.Slow, text) }},
-		{Name: "timeout", Kind: "TIME", Default: "off", Commands: Run,
-			Help:  "after this long, send TERM to the command and its descendants, and exit 124",
-			parse: func(s *Settings, text string) error { return ParseTime(&s.Timeout, text) }},
-		{Name: "kill-after", Kind: "TIME", Default: "10s", Commands: Run,
-			Help:  "send KILL this long after a timeout's TERM",
-			parse: func(s *Settings, text string) error { return parseDuration(&s.KillAfter, text) }},
+	}
+}
 
+func recoverySettings() []Setting {
+	return []Setting{
+		{Name: cooldown, Kind: "C", Default: "1m", Commands: Calls,
+			Help:  "the first wait: a time, or like 2runs",
+			parse: func(s *Settings, text string) error { return parseCooldown(&s.Cooldown, text) }},
+		{Name: "backoff", Kind: "F", Default: "2", Commands: Calls,
+			Help:  "its factor after each failed trial",
+			parse: func(s *Settings, text string) error { return parseFactor(&s.Backoff, text) }},
+		{Name: maxCooldown, Kind: "C", Commands: Calls,
+			Help:  "the longest wait (default 1h or 4runs)",
+			parse: func(s *Settings, text string) error { return parseCooldown(&s.MaxCooldown, text) }},
+		{Name: "jitter", Kind: "R", Default: "0", Commands: Calls,
+			Help:  "shorten waits by a random share up to R",
+			parse: func(s *Settings, text string) error { return parseShare(&s.Jitter, text) }},
+		{Name: "successes", Kind: "N", Default: "1", Commands: Calls,
+			Help:  "good trials in a row that close it",
+			parse: func(s *Settings, text string) error { return ParseCount(&s.Successes, text, 1, 1000) }},
+		{Name: "trial-limit", Kind: "TIME", Default: "10m", Commands: Calls,
+			Help:  "how long a trial keeps others out",
+			parse: func(s *Settings, text string) error { return ParseLength(&s.TrialLimit, text) }},
+	}
+}
+
+func outputSettings() []Setting {
+	shows := []string{string(ShowAll), string(ShowFailures), string(ShowChanges)}
+	keeps := []string{string(KeepFailures), string(KeepAll), string(KeepNone)}
+	return []Setting{
 		{Name: quiet, Short: "q", Commands: Calls,
-			Help:  "print only if the run fails; the same as --show failures",
+			Help:  "print only if the run fails: --show failures",
 			parse: func(s *Settings, text string) error { return parseQuiet(&s.Show, text) }},
-		{Name: show, Kind: "WHAT", Default: string(breaker.ShowAll), Commands: Calls, Choices: showChoices(),
-			Help:  "which calls print: all, failures or changes",
-			parse: func(s *Settings, text string) error { return parseShow(&s.Show, text) }},
+		{Name: show, Kind: "WHAT", Default: string(ShowAll), Commands: Calls, Choices: shows,
+			Help:  "print all, failures or changes",
+			parse: func(s *Settings, text string) error { return parseChoice(&s.Show, text, shows) }},
 		{Name: "remind", Kind: "TIME", Default: "24h", Commands: Calls,
-			Help:  "print anyway after this long with no success and no word; 0 is off",
+			Help:  "repeat bad news after this long",
 			parse: func(s *Settings, text string) error { return ParseTime(&s.Remind, text) }},
-		{Name: "no-overlap", Default: "false", Commands: Run,
-			Help:  "skip while another --no-overlap run of this circuit is going",
-			parse: func(s *Settings, text string) error { return parseSwitch(&s.NoOverlap, text) }},
+		{Name: keepOutput, Kind: "WHAT", Commands: Run, Choices: keeps,
+			Help:  "for cb logs: failures (if quiet), all or none",
+			parse: parseKeep(keeps)},
+	}
+}
+
+func alertSettings() []Setting {
+	return []Setting{
+		{Name: Alert, Kind: URLs, Commands: Calls | Alerts,
+			Help:  "a webhook, or ntfy+, slack+ or discord+URL; repeatable",
+			parse: parseAlerts},
+		{Name: AlertCommand, Kind: Shell, Commands: Calls | Alerts,
+			Help:  "shell command that delivers alerts",
+			parse: func(s *Settings, text string) error { return parseShell(&s.AlertCommand, text) }},
+		{Name: ping, Kind: URL, Commands: Run,
+			Help:  "report each run to Healthchecks, or to kuma+URL",
+			parse: parsePing},
 		{Name: OnOpen, Kind: Shell, Commands: Calls,
-			Help:  "shell command to run when a result opens the circuit",
+			Help:  "shell command for the start of an outage",
 			parse: func(s *Settings, text string) error { return parseShell(&s.OnOpen, text) }},
 		{Name: OnClose, Kind: Shell, Commands: Calls,
-			Help:  "shell command to run when a result closes the circuit",
+			Help:  "shell command for its end",
 			parse: func(s *Settings, text string) error { return parseShell(&s.OnClose, text) }},
-		{Name: "fallback", Kind: Shell, Commands: Run,
-			Help:  "shell command to run in place of a skipped call",
-			parse: func(s *Settings, text string) error { return parseShell(&s.Fallback, text) }},
-		{Name: SkipExit, Kind: "N", Default: DefaultSkipExit, Commands: Run | Allow,
-			Help:  "the exit code of a skipped call",
-			parse: func(s *Settings, text string) error { return ParseCode(&s.SkipExit, text) }},
+	}
+}
 
-		{Name: RequireStore, Default: "false", Commands: Calls,
-			Help:  "exit 125 if the store fails, and do not go on unguarded",
+func storeSettings() []Setting {
+	return []Setting{
+		// Under set -e a failed record replaces the script's own exit code, so only a flag can ask for that.
+		{Name: requireStore, Default: "false", Commands: Calls, notFromFile: Record,
+			Help:  "exit 125 if the store fails, and run nothing",
 			parse: func(s *Settings, text string) error { return parseSwitch(&s.RequireStore, text) }},
 		{Name: StoreTimeout, Kind: "TIME", Default: "10s", Commands: All,
 			Help:  "how long to wait for the store",
 			parse: func(s *Settings, text string) error { return ParseLength(&s.StoreTimeout, text) }},
 		{Name: Store, Kind: "STORE", Commands: All, flagOnly: true,
-			Help:  "state file or Redis URL (default $CB_STORE, the config file's, or ~/.local/state/cb/state.db)",
+			Help:  "state file or Redis URL; cb config shows the default",
 			parse: checkPath},
 		{Name: File, Kind: "FILE", Commands: All, flagOnly: true,
-			Help:  "config file (default $CB_CONFIG or ~/.config/cb/config.toml)",
+			Help:  "config file (default ~/.config/cb/config.toml)",
 			parse: checkPath},
 	}
 }

@@ -97,7 +97,17 @@ func parseCooldown(to *breaker.Cooldown, text string) error {
 		return hint.With(errors.New("could be seconds or runs"), "write %ss or %[1]sruns", tidy(text))
 	}
 	if number, inRuns := strings.CutSuffix(strings.TrimSuffix(tidy(text), "s"), "run"); inRuns {
-		return parseCount(&to.Runs, number, 1, 1_000_000)
+		return ParseCount(&to.Runs, number, 1, 1_000_000)
+	}
+	return ParseLength(&to.Time, text)
+}
+
+// parseWindow takes a bare number as runs, and a time only with its unit.
+func parseWindow(to *breaker.WindowSize, text string) error {
+	*to = breaker.WindowSize{}
+	number := strings.TrimSuffix(strings.TrimSuffix(tidy(text), "runs"), "run")
+	if _, bare := decimal(strings.TrimSpace(number)); bare {
+		return ParseCount(&to.Runs, number, 1, breaker.MaxWindow)
 	}
 	return ParseLength(&to.Time, text)
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"strings"
 
 	"cb/internal/hint"
 )
@@ -12,6 +13,7 @@ type source int
 const (
 	fromDefault source = iota
 	fromDefaultsTable
+	fromPatternTable
 	fromCircuitTable
 	fromFileTop
 	fromEnvironment
@@ -26,6 +28,12 @@ type value struct {
 	path   string // of the file
 	line   int
 	table  string // its header, such as "[defaults]"
+	rank   int    // of its source among those that apply; a higher one wins
+	secret bool   // no message may quote it
+}
+
+func (v value) isFromTable() bool {
+	return fromDefaultsTable <= v.source && v.source <= fromCircuitTable
 }
 
 // layer is the values of one source, by the setting's name.
@@ -48,7 +56,12 @@ func (v value) place() string {
 }
 
 // String quotes the value in its place.
-func (v value) String() string { return v.place() + " " + hint.Quote(v.text) }
+func (v value) String() string {
+	if v.secret {
+		return v.place()
+	}
+	return v.place() + " " + hint.Quote(strings.ReplaceAll(v.text, listSeparator, ", "))
+}
 
 // errorf makes an error of words that follow the quoted value.
 func (v value) errorf(format string, args ...any) error {

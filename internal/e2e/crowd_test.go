@@ -9,7 +9,7 @@ import (
 
 func (r *rig) crowd(size int, flags, script string, more ...string) (callers []*process) {
 	for range size {
-		callers = append(callers, r.job("--require-store --store-timeout 5m "+flags, script, more...))
+		callers = append(callers, r.job(flags, script, more...))
 	}
 	return callers
 }
@@ -109,12 +109,12 @@ func TestNoOverlap(t *testing.T) {
 	})
 }
 
-func TestAKilledCBFreesItsSlotAndLockAtOnce(t *testing.T) {
+func TestAKilledCBFreesItsSlotAtOnce(t *testing.T) {
 	r := newRig(t)
 	r.halfOpen()
-	p := r.job("--no-overlap", "trap '' TERM; exec >/dev/null 2>&1; echo $$ >gate; "+untilGone("gate"))
+	p := r.job("--ignore-exit 137", "trap '' TERM; exec >/dev/null 2>&1; echo $$ >gate; "+untilGone("gate"))
 	r.pid("gate")
 	must(t, p.Process.Kill())
 	p.exits(137)
-	r.job("--no-overlap", "true").exits(0).says(1, "recovered")
+	r.job("--ignore-exit 137", "true").exits(0).says(1, "recovered")
 }

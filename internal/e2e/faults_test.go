@@ -62,16 +62,20 @@ func TestAStuckLock(t *testing.T) {
 	r.job("--no-overlap --store-timeout 20ms", "echo ran").exits(skipped).prints("")
 }
 
-func TestAnUnwritableStoreStopsNoJobEvenOnAHold(t *testing.T) {
+func TestAStoreThatCanOnlyBeReadStillRefuses(t *testing.T) {
 	r := newRig(t)
 	r.job("", "true").exits(0)
-	r.cb("hold", "j").exits(0)
 	stranger := r.stranger()
 	stranger.survives("", "permission denied")
-
 	must(t, os.Chmod(r.path("state.db"), 0o644))
-	before := r.read("state.db")
 	stranger.survives("", "permission denied")
+
+	r.cb("hold", "j").exits(0)
+	before := r.read("state.db")
+	for _, call := range []string{"run -n j -q true", "run -n j --no-overlap true", "allow j"} {
+		stranger.cb(strings.Fields(call)...).exits(skipped).says(1, "warning", "circuit is held", "not recorded", "permission denied")
+	}
+	stranger.job("--require-store", "true").exits(125)
 	equal(t, "the state that a reader sees", stranger.status().State, "held")
 	stranger.cb("history", "j").exits(0)
 	r.cb("status").exits(0)
@@ -97,9 +101,18 @@ func TestAFullAndAReadOnlyDisk(t *testing.T) {
 	}
 	const fill = "cat /dev/zero >disk/filler 2>/dev/null || true; "
 	r.sh(mount+fill+"cb run -n j echo ran; rm disk/filler; cb run -n j echo ran; ls disk'").exits(0).
-		prints("ran\nran\nstate.db\n").says(1, "no space left")
+		prints("ran\nran\nstate.db\nstate.db.runs\n").says(1, "no space left")
+	r.sh(mount+"cb run -n j true; cb hold j 2>/dev/null; mount -o remount,ro disk; cb run -n j echo ran'").exits(skipped).
+		prints("").says(1, "held", "read-only file system")
 	r.sh(mount+"cb run -n j true; mount -o remount,ro disk; cb run -n j echo ran; cb status --check >/dev/null'").exits(0).
 		prints("ran\n").says(1, "read-only file system")
+}
+
+func TestAHoldStandsWhenTheFileCannotGrow(t *testing.T) {
+	r := newRig(t)
+	r.job("", "true").exits(0)
+	r.cb("hold", "j").exits(0)
+	r.sh("ulimit -f 4; cb run -n j echo ran").exits(skipped).prints("").says(1, "held", "file too large")
 }
 
 func TestAStoreThatFailsDuringTheRun(t *testing.T) {

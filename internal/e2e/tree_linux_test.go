@@ -71,7 +71,7 @@ func TestTheCommandGetsTermIfCBIsKilled(t *testing.T) {
 	must(t, p.Process.Kill())
 	until(t, "the command has ended", func() bool { return !alive(r.pid("gate")) })
 	p.exits(137)
-	equal(t, "circuits", len(r.circuits()), 0)
+	equal(t, "totals", r.status().Totals, totals{})
 }
 
 func TestAsInitCBExits130AfterCtrlC(t *testing.T) {

@@ -1,85 +1,248 @@
 package proc
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 	"unicode/utf8"
 )
 
-// Output holds back what a command writes to stdout and stderr.
-//
-// The command writes to pipes, because `echo >/dev/stderr` would truncate a file.
-// From there it goes to files that have no name, so memory stays constant.
+// Handling is what an Output does with what a command writes.
+type Handling int
+
+// The ways to handle output. All of them keep its end in memory.
+const (
+	HoldBack Handling = iota // until Show; what cannot be held passes through
+	PassOn                   // at once; when the reader leaves, the command gets SIGPIPE
+	ToStderr                 // both streams as one, at once; when the reader leaves, the command goes on
+	OnlyEnd                  // both streams as one, and nowhere
+)
+
+// The streams of a command.
+const (
+	stdoutStream = iota
+	stderrStream
+)
+
+// KeptBytes is how much of the end of a run's output is kept.
+const KeptBytes = 32 << 10
+
+const lastErrorBytes = 1 << 10
+
+// Output takes what a job writes to stdout and stderr, in all its attempts. Its memory is constant.
 type Output struct {
-	stdout, stderr *spool
+	handling Handling
+	streams  Streams
+	warn     func(error)
+	warnOnce sync.Once
+	pipes    []*pipe // of the current attempt
+	leftOpen []*pipe // of any, if their output still passes on
+
+	mu       sync.Mutex
+	held     *spool     // nil if output is not, or no longer, held back
+	to       [2]*Stream // by stream; looked up for the first byte that passes
+	lastByte [2]byte
+	lastFrom int
+	lastTime time.Time
+	both     tail
+	each     [2]tail // of the current attempt
+	sizes    [2]int64
 }
 
-// NewOutput is for one Command that is about to run. What cannot be held passes
-// through to the writers, and warn is told once, from any goroutine.
-func NewOutput(stdout, stderr io.Writer, warn func(error)) *Output {
-	var once sync.Once
-	cannotHold := func(err error) {
-		once.Do(func() { warn(fmt.Errorf("cannot hold the output back, so it passes through: %w", err)) })
+// NewOutput tells warn of output that goes another way than it should, from any goroutine.
+func NewOutput(handling Handling, streams Streams, warn func(error)) *Output {
+	o := &Output{handling: handling, streams: streams, warn: warn, both: tail{limit: KeptBytes}}
+	if handling == HoldBack {
+		o.held = &spool{}
 	}
-	return &Output{newSpool(stdout, cannotHold), newSpool(stderr, cannotHold)}
+	return o
 }
 
-// begin follows the fork, after which only the child may have the pipes to write to.
-func (o *Output) begin() {
-	o.stdout.begin()
-	o.stderr.begin()
-}
-
-// finish takes in the last of the output. A background child that shares the
-// pipes gets a moment, since a filter such as `> >(tee log)` ends just after the
-// command. What it writes later is discarded.
-func (o *Output) finish() {
-	deadline := time.Now().Add(100 * time.Millisecond)
-	o.stdout.finish(deadline)
-	o.stderr.finish(deadline)
-}
-
-// Tail gives the last 1 KiB of stderr, or of stdout if that is all there was.
-func (o *Output) Tail() string {
-	const limit = 1024
-	tail := o.stderr.tail(limit)
-	if len(tail) == 0 {
-		tail = o.stdout.tail(limit)
+// connect makes the pipes for an attempt. A nil file stands for cb's own stream. The
+// function must follow the fork, after which only the child may have the pipes to write to.
+func (o *Output) connect() (stdout, stderr *os.File, forked func()) {
+	if o == nil {
+		return nil, nil, func() {}
 	}
-	for cut := 1; cut < utf8.UTFMax && len(tail) > limit-cut && !utf8.RuneStart(tail[0]); cut++ {
-		tail = tail[1:] // the rest of a character that the limit cut in two
+	o.mu.Lock()
+	o.each = [2]tail{{limit: lastErrorBytes}, {limit: lastErrorBytes}}
+	o.mu.Unlock()
+
+	var inlets [2]*os.File
+	for _, stream := range []int{stderrStream, stdoutStream} {
+		if stream == stdoutStream && (o.handling == ToStderr || o.handling == OnlyEnd) {
+			inlets[stdoutStream] = inlets[stderrStream]
+		} else if p, err := newPipe(o, stream); err != nil {
+			o.cannotHold(err)
+		} else {
+			o.pipes, inlets[stream] = append(o.pipes, p), p.inlet
+		}
 	}
-	return string(tail)
+	return inlets[stdoutStream], inlets[stderrStream], func() {
+		for _, p := range o.pipes {
+			p.inlet.Close()
+			p.start()
+		}
+	}
 }
 
-// Replay writes each stream to its writer, stdout first. It reports whether that
-// leaves cb's stderr in the middle of a line.
-func (o *Output) Replay() (midLine bool) {
-	last := o.stderr.tail(1)
-	if len(last) == 0 && streamsAreOne() {
-		last = o.stdout.tail(1)
+// take notes a chunk, which follows room for a spool's head. If the chunk passes on, take
+// returns the stream that has it.
+func (o *Output) take(stream int, framed []byte) *Stream {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	chunk := framed[headSize:]
+	o.both.add(chunk)
+	o.each[stream].add(chunk)
+	o.lastTime = time.Now()
+	if o.held != nil {
+		err := o.held.add(stream, framed)
+		if err == nil {
+			o.lastByte[stream], o.lastFrom = chunk[len(chunk)-1], stream
+			o.sizes[stream] += int64(len(chunk))
+			return nil
+		}
+		o.cannotHold(err)
+		o.release()
 	}
-	o.stdout.replay()
-	o.stderr.replay()
-	return len(last) > 0 && !bytes.Equal(last, []byte("\n"))
+	if o.handling == OnlyEnd {
+		return nil
+	}
+	to := o.destinations()[stream]
+	to.pass(chunk)
+	return to
 }
 
-// streamsAreOne reports whether stdout and stderr lead to one place, as under cron.
-func streamsAreOne() bool {
-	stdout, _ := os.Stdout.Stat()
-	stderr, _ := os.Stderr.Stat()
-	return os.SameFile(stdout, stderr)
+func (o *Output) cannotHold(err error) {
+	o.warnOnce.Do(func() { o.warn(fmt.Errorf("cannot hold the output back, so it passes through: %w", err)) })
 }
 
-// createUnlinked makes a temporary file that has a name only for a moment.
-func createUnlinked() (*os.File, error) {
-	file, err := os.CreateTemp("", "cb-output-")
-	if err != nil {
-		return nil, err
+// destinations sends both streams through one queue where they lead to one place, which
+// keeps their order.
+func (o *Output) destinations() [2]*Stream {
+	if o.to[stderrStream] == nil {
+		if o.to = [2]*Stream{o.streams.Stdout, o.streams.Stderr}; o.streams.areOne() {
+			o.to[stdoutStream] = o.streams.Stderr
+		}
 	}
-	return file, os.Remove(file.Name())
+	return o.to
+}
+
+// forgives reports whether the command may go on writing after its output met an error.
+func (o *Output) forgives(err error) bool {
+	if o.handling == PassOn && !errors.Is(err, syscall.EPIPE) {
+		o.warnOnce.Do(func() { o.warn(fmt.Errorf("some output is lost: %w", err)) })
+	}
+	return o.handling != PassOn
+}
+
+// release queues what is held, and lets the rest pass.
+func (o *Output) release() {
+	held := o.held
+	if o.held = nil; held == nil || held.size == 0 {
+		return
+	}
+	to := o.destinations()
+	if to[stdoutStream] == to[stderrStream] {
+		to[stderrStream].play(piece{ReadCloser: held.reader(func(int) bool { return true })}, o.lastByte[o.lastFrom])
+		return
+	}
+	var pieces [2]piece // both readers must exist before either can be closed
+	for stream := range pieces {
+		if o.sizes[stream] > 0 {
+			pieces[stream].ReadCloser = held.reader(func(s int) bool { return s == stream })
+		}
+	}
+	for stream, p := range pieces {
+		if p.ReadCloser != nil {
+			to[stream].play(p, o.lastByte[stream])
+		}
+	}
+}
+
+// Show queues the output that was held back. Streams.Flush waits until it is written.
+func (o *Output) Show() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.release()
+}
+
+// Finish takes in the last of an attempt's output. A filter such as `> >(tee log)` ends
+// just after the command, so a pipe that is still open gets a moment. After a failure it
+// gets as long as output keeps coming, within a limit. Finish reports whether it gave up
+// while output still came.
+func (o *Output) Finish(failed bool, signals *Signals) (cutShort bool) {
+	silence, limit := 100*time.Millisecond, 100*time.Millisecond
+	if failed {
+		silence, limit = time.Second, 10*time.Second
+	}
+	for _, p := range o.pipes {
+		close(p.ended)
+	}
+	began, stops := time.Now(), signals.stops.Load()
+	for _, p := range o.pipes {
+		for !isClosed(p.stopped) && !cutShort && o.silentFor(began) < silence {
+			select {
+			case <-p.stopped:
+			case <-time.After(20 * time.Millisecond):
+				cutShort = time.Since(began) >= limit || signals.stops.Load() != stops
+			}
+		}
+	}
+	for _, p := range o.pipes {
+		if p.stop(); p.open && (o.handling == PassOn || o.handling == ToStderr) {
+			o.leftOpen = append(o.leftOpen, p)
+			p.start()
+		} else if p.open {
+			p.handOver(nil)
+		}
+	}
+	o.pipes = nil
+	return cutShort && failed && o.silentFor(time.Time{}) < silence
+}
+
+func (o *Output) silentFor(since time.Time) time.Duration {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return min(time.Since(since), time.Since(o.lastTime))
+}
+
+// Close waits until all is written. Then it sees to it that what background children
+// write goes on passing after cb has ended.
+func (o *Output) Close(signals *Signals) {
+	for _, p := range o.leftOpen {
+		p.stop()
+	}
+	o.streams.Flush(signals)
+	for _, p := range o.leftOpen {
+		if p.open {
+			p.handOver([]*os.File{os.Stdout, os.Stderr}[p.stream])
+		}
+	}
+	o.leftOpen = nil
+}
+
+// End gives the last KeptBytes of both streams, as they arrived, and reports whether there was more.
+func (o *Output) End() (text string, cut bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.both.last()
+}
+
+// LastError gives the last 1 KiB that the latest attempt wrote to stderr, or to stdout if
+// that is all there was.
+func (o *Output) LastError() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	text, cut := o.each[stderrStream].last()
+	if text == "" {
+		text, cut = o.each[stdoutStream].last()
+	}
+	for dropped := 1; cut && dropped < utf8.UTFMax && !utf8.RuneStart(text[0]); dropped++ {
+		text = text[1:] // the rest of a character that the limit cut in two
+	}
+	return text
 }

@@ -1,34 +1,59 @@
 package proc
 
 import (
+	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// Signals takes the signals that are sent to cb. While a command runs it passes
-// them on. From the command's end until Release it drops them, so that none ends cb
-// before the result is stored. At other times HUP, INT and TERM end cb as usual.
+// Signals takes the signals that are sent to cb, and passes them on while a command runs.
+//
+// HUP, INT and TERM ask cb to stop. What they do depends on how far a call has come:
+//
+//	at first        they end cb at once
+//	after Watch     they cancel the context, and end cb a moment later unless it has tidied up by then
+//	after Shield    they only cancel the context, so that none comes between a job and its result
+//	after Release   they end cb at once again
 type Signals struct {
 	subscribed chan struct{}
 	interrupts chan os.Signal // has one in it once cb got SIGINT
+	stops      atomic.Int64   // how often cb was asked to stop
 
-	mu       sync.Mutex
-	child    int // 0 if there is none
-	shielded bool
+	mu         sync.Mutex
+	phase      phase
+	cancel     context.CancelCauseFunc
+	child      int            // 0 if there is none
+	missed     syscall.Signal // a stop that came when there was no child to pass it to
+	passedTerm bool
 }
+
+type phase int
+
+const (
+	released phase = iota
+	watching
+	shielded
+)
+
+// Stop is a signal that asked cb to stop, as an error.
+type Stop syscall.Signal
+
+func (s Stop) Error() string { return "stopped by " + unix.SignalName(syscall.Signal(s)) }
 
 // CatchSignals is called once, and as early as can be. The runtime subscribes to
 // each signal on a thread of its own, which is slow, so that goes on meanwhile.
 func CatchSignals() *Signals {
-	s := &Signals{subscribed: make(chan struct{}), interrupts: make(chan os.Signal, 1)}
+	s := &Signals{subscribed: make(chan struct{}), interrupts: make(chan os.Signal, 1), cancel: func(error) {}}
 	go func() {
-		caught := make(chan os.Signal, 16)
-		signal.Notify(caught, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+		caught := make(chan os.Signal, 32)
+		signal.Notify(caught, syscall.SIGTERM)
 		// Subscribing to one that is ignored would undo nohup, for the command too.
 		if !signal.Ignored(syscall.SIGHUP) {
 			signal.Notify(caught, syscall.SIGHUP)
@@ -37,6 +62,9 @@ func CatchSignals() *Signals {
 			signal.Notify(caught, syscall.SIGINT)
 			signal.Notify(s.interrupts, syscall.SIGINT)
 		}
+		signal.Notify(caught, slices.Concat(systemSignals, []os.Signal{
+			syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGABRT, syscall.SIGWINCH,
+		})...)
 		close(s.subscribed)
 		for sig := range caught {
 			s.handle(sig.(syscall.Signal))
@@ -49,35 +77,87 @@ func (s *Signals) handle(sig syscall.Signal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	fromKeyboard := sig == syscall.SIGINT || sig == syscall.SIGQUIT
-	switch {
-	case s.child != 0 && fromKeyboard && inForeground(s.child): // the terminal sent it there too
-	case s.child != 0:
-		_ = syscall.Kill(s.child, sig)
-	case !s.shielded && (sig == syscall.SIGHUP || sig == syscall.SIGINT || sig == syscall.SIGTERM):
-		raise(sig)
+	if s.child != 0 && (!fromKeyboard || !inForeground(s.child)) { // or the terminal has sent it there too
+		s.pass(sig)
+	}
+	if sig != syscall.SIGHUP && sig != syscall.SIGINT && sig != syscall.SIGTERM {
+		return
+	}
+	s.stops.Add(1)
+	s.cancel(Stop(sig))
+	if s.child == 0 {
+		s.missed = sig
+	}
+	const timeToTidyUp = time.Second
+	switch s.phase {
+	case released:
+		Stop(sig).Obey()
+	case watching:
+		time.AfterFunc(timeToTidyUp, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if s.phase != shielded {
+				Stop(sig).Obey()
+			}
+		})
+	default:
 	}
 }
 
-// adopt starts a child. A signal that comes during the start waits for it.
+func (s *Signals) pass(sig syscall.Signal) {
+	_ = syscall.Kill(s.child, sig)
+	s.passedTerm = s.passedTerm || sig == syscall.SIGTERM
+}
+
+// adopt starts a child. A signal that comes during the start waits for it, and so does a
+// stop that came when there was no child.
 func (s *Signals) adopt(start func() (int, error)) (pid int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.child, err = start()
-	s.shielded = true
+	s.passedTerm = false
+	if s.child, err = start(); err == nil && s.phase == shielded && s.missed != 0 {
+		s.pass(s.missed)
+	}
 	return s.child, err
 }
 
-func (s *Signals) disown() {
+// disown follows the child's end, and reports whether it had been sent TERM.
+func (s *Signals) disown() (passedTerm bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.child = 0
+	return s.passedTerm
 }
 
-// Release lets signals end cb again. Call it before anything that can block for long.
-func (s *Signals) Release() {
+// Watch returns a context that the first request to stop cancels, with a Stop as its cause.
+func (s *Signals) Watch() context.Context {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.shielded = false
+	ctx, cancel := context.WithCancelCause(context.Background())
+	s.phase, s.cancel = watching, cancel
+	return ctx
+}
+
+// Shield keeps signals from ending cb. The next command gets a stop that comes before its start.
+func (s *Signals) Shield() { s.enter(shielded) }
+
+// Unshield goes back to what Watch began.
+func (s *Signals) Unshield() { s.enter(watching) }
+
+// Forget keeps the stops so far from reaching the next command.
+func (s *Signals) Forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.missed = 0
+}
+
+// Release lets signals end cb at once again. Call it before anything that can block for long.
+func (s *Signals) Release() { s.enter(released) }
+
+func (s *Signals) enter(next phase) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.phase = next
 }
 
 // Interrupted reports whether cb got SIGINT since it was last asked. Run asks when
@@ -86,6 +166,7 @@ func (s *Signals) Interrupted() bool {
 	if signal.Ignored(syscall.SIGINT) {
 		return false
 	}
+	<-s.subscribed
 	signal.Stop(s.interrupts) // returns once the signals on their way are delivered
 	defer signal.Notify(s.interrupts, syscall.SIGINT)
 	select {
@@ -118,17 +199,16 @@ func inForeground(pid int) bool {
 	return err == nil && foreground == group
 }
 
-// DieOfCtrlC ends cb by SIGINT, which is what tells a shell to stop its loop. It
-// returns the exit code to use where that cannot be done.
-func DieOfCtrlC() int {
-	if os.Getpid() != 1 { // the kernel shields init from signals that would kill it
-		raise(syscall.SIGINT)
-	}
-	return codeSignal + int(syscall.SIGINT)
-}
+// CtrlC is the Stop of SIGINT.
+const CtrlC = Stop(syscall.SIGINT)
 
-func raise(sig syscall.Signal) {
-	signal.Reset(sig)
-	_ = syscall.Kill(os.Getpid(), sig)
-	time.Sleep(time.Second) // another thread may be the one to take it
+// Obey ends cb by the signal, which is what tells a shell to stop its loop. The kernel
+// shields init from signals that would kill it, so as PID 1 cb exits as a shell would report it.
+func (s Stop) Obey() {
+	if os.Getpid() != 1 {
+		signal.Reset(syscall.Signal(s))
+		_ = syscall.Kill(os.Getpid(), syscall.Signal(s))
+		time.Sleep(time.Second) // another thread may be the one to take it
+	}
+	os.Exit(codeSignal + int(s))
 }

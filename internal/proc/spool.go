@@ -1,132 +1,104 @@
 package proc
 
 import (
+	"bufio"
+	"encoding/binary"
 	"errors"
 	"io"
 	"os"
-	"os/exec"
-	"sync"
-	"syscall"
-	"time"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 )
 
-// spool holds one stream. It reads its pipe whatever goes wrong further on, so
-// that the command neither blocks nor meets a broken pipe.
+// spool holds output in a file that has no name, in the order in which it arrived. Each
+// chunk follows a head: its stream in one byte, and its length in four.
 type spool struct {
-	inlet, outlet *os.File // the ends of the pipe; nil if there is none
-	filling       sync.WaitGroup
-
-	file    *os.File // made for the first byte
+	file    *os.File // made for the first chunk
 	size    int64
-	passing bool // holding has failed
-
-	to         io.Writer
-	cannotHold func(error)
+	limit   int64 // 0 if the disk does not say how much it has
+	readers atomic.Int32
 }
 
-func newSpool(to io.Writer, cannotHold func(error)) *spool {
-	s := &spool{to: to, cannotHold: cannotHold}
-	var err error
-	if s.outlet, s.inlet, err = os.Pipe(); err != nil {
-		cannotHold(err)
-	}
-	return s
-}
+const headSize = 5
 
-func (s *spool) begin() {
-	if s.inlet != nil {
-		s.inlet.Close()
-		s.filling.Go(s.fill)
-	}
-}
-
-func (s *spool) finish(deadline time.Time) {
-	_ = s.outlet.SetReadDeadline(deadline) // fails if the stream has ended
-	s.filling.Wait()
-}
-
-func (s *spool) fill() {
-	defer s.outlet.Close()
-	buf := make([]byte, 64<<10)
-	for {
-		n, err := s.outlet.Read(buf)
-		s.keep(buf[:n])
-		if errors.Is(err, os.ErrDeadlineExceeded) && !s.drain(buf) {
-			s.handOver()
-		}
-		if err != nil {
-			return
-		}
-	}
-}
-
-// drain takes what was in the pipe at the deadline, and reports whether the stream
-// has ended. The bound is the most that a pipe holds, for a writer that never stops.
-func (s *spool) drain(buf []byte) (ended bool) {
-	raw, err := s.outlet.SyscallConn()
-	if err != nil {
-		return false
-	}
-	_ = raw.Control(func(fd uintptr) {
-		for left := 1 << 20; left > 0; {
-			n, _ := syscall.Read(int(fd), buf)
-			if n <= 0 {
-				ended = n == 0
-				return
-			}
-			s.keep(buf[:n])
-			left -= n
-		}
-	})
-	return ended
-}
-
-// handOver leaves a reader on the pipe for as long as a background child has it
-// open. Without one, that child would die of SIGPIPE at its next write. The reader
-// keeps no terminal, folder or inherited descriptor busy.
-func (s *spool) handOver() {
-	reader := exec.Command(Shell, "-c", "exec cat")
-	reader.Stdin, reader.Dir, reader.Env = s.outlet, "/", []string{"PATH=" + defaultPath + ":" + os.Getenv("PATH")}
-	reader.ExtraFiles = make([]*os.File, 253) // closes 3 to 255, the descriptors that shells use
-	reader.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	_ = reader.Start() // there is no second way to try
-}
-
-func (s *spool) keep(p []byte) {
-	if len(p) > 0 && !s.passing {
-		n, err := s.store(p)
-		s.size += int64(n)
-		if p = p[n:]; err != nil {
-			s.cannotHold(err)
-			s.replay()
-			s.passing = true
-		}
-	}
-	if len(p) > 0 {
-		_, _ = s.to.Write(p) // whoever closed cb's stream does not want it
-	}
-}
-
-func (s *spool) store(p []byte) (n int, err error) {
+// add takes a chunk that has room for its head in front. After an error the spool still
+// has all the earlier chunks.
+func (s *spool) add(stream int, framed []byte) (err error) {
 	if s.file == nil {
-		if s.file, err = createUnnamed(); err != nil {
-			return 0, err
+		if s.file, err = CreateUnnamed(); err != nil {
+			return err
+		}
+		var disk unix.Statfs_t
+		if unix.Fstatfs(int(s.file.Fd()), &disk) == nil && disk.Blocks > 0 {
+			s.limit = max(int64(disk.Bavail)*int64(disk.Bsize)/2, 1) //nolint:unconvert // the types differ between systems
 		}
 	}
-	return s.file.Write(p)
-}
-
-func (s *spool) tail(limit int64) []byte {
-	tail := make([]byte, min(limit, s.size))
-	n, _ := s.file.ReadAt(tail, s.size-int64(len(tail))) // a nil file reads nothing
-	return tail[:n]
-}
-
-// replay writes out what is held, and gives its room on the disk back.
-func (s *spool) replay() {
-	if s.file != nil {
-		_, _ = io.Copy(s.to, io.NewSectionReader(s.file, 0, s.size))
-		s.file.Close()
-		s.file, s.size = nil, 0
+	if s.limit > 0 && s.size+int64(len(framed)) > s.limit {
+		return errors.New("it would take more than half of the free space in " + os.TempDir())
 	}
+	framed[0] = byte(stream)
+	binary.BigEndian.PutUint32(framed[1:], uint32(len(framed)-headSize))
+	if _, err := s.file.Write(framed); err != nil {
+		return err
+	}
+	s.size += int64(len(framed))
+	return nil
+}
+
+// spoolReader reads the chunks of some streams. When the last reader of a spool is
+// closed, its room on the disk is given back.
+type spoolReader struct {
+	spool  *spool
+	chunks *bufio.Reader
+	wanted func(stream int) bool
+	left   int // of the current chunk
+}
+
+func (s *spool) reader(wanted func(stream int) bool) io.ReadCloser {
+	s.readers.Add(1)
+	return &spoolReader{spool: s, chunks: bufio.NewReaderSize(io.NewSectionReader(s.file, 0, s.size), 64<<10), wanted: wanted}
+}
+
+func (r *spoolReader) Read(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		if r.left == 0 {
+			err = r.nextChunk()
+			continue
+		}
+		var read int
+		read, err = r.chunks.Read(p[n:min(n+r.left, len(p))])
+		n, r.left = n+read, r.left-read
+	}
+	return n, err
+}
+
+func (r *spoolReader) nextChunk() error {
+	var head [headSize]byte
+	if _, err := io.ReadFull(r.chunks, head[:]); err != nil {
+		return err
+	}
+	size := int(binary.BigEndian.Uint32(head[1:]))
+	if r.wanted(int(head[0])) {
+		r.left = size
+		return nil
+	}
+	_, err := r.chunks.Discard(size)
+	return err
+}
+
+func (r *spoolReader) Close() error {
+	if r.spool.readers.Add(-1) > 0 {
+		return nil
+	}
+	return r.spool.file.Close()
+}
+
+// createUnlinked makes a temporary file that has a name only for a moment.
+func createUnlinked() (*os.File, error) {
+	file, err := os.CreateTemp("", "cb-")
+	if err != nil {
+		return nil, err
+	}
+	return file, os.Remove(file.Name())
 }

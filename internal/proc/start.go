@@ -32,14 +32,14 @@ func codeOf(startErr error) int {
 
 // start forks by the system call, since os/exec finds commands by other rules
 // than a shell's, and tries the kernel with a second fork first.
-func (c Command) start() (pid int, err error) {
+func (c Command) start(stdout, stderr *os.File) (pid int, err error) {
 	path, err := lookUp(c.Args[0])
 	if err != nil {
 		return 0, fmt.Errorf("cannot run %s: %w", hint.Quote(c.Args[0]), err)
 	}
 	attr := &syscall.ProcAttr{
 		Env:   c.Env,
-		Files: []uintptr{descriptor(c.Stdin, 0), descriptor(c.Stdout, 1), descriptor(c.Stderr, 2)},
+		Files: []uintptr{descriptor(c.Stdin, 0), descriptor(stdout, 1), descriptor(stderr, 2)},
 		Sys:   endWithParent(),
 	}
 	if attr.Env == nil {
@@ -65,7 +65,7 @@ func descriptor(file *os.File, inherited uintptr) uintptr {
 // lookUp gives the first executable file of that name in PATH. Failing that it
 // gives the first file, so that the error is the one about its permissions.
 func lookUp(name string) (string, error) {
-	if strings.Contains(name, "/") {
+	if strings.Contains(name, "/") || name == "." || name == ".." {
 		return name, nil
 	}
 	dirs, isSet := os.LookupEnv("PATH")

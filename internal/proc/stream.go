@@ -1,34 +1,177 @@
 package proc
 
 import (
+	"bytes"
+	"io"
 	"os"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// Stream is cb's stdout or stderr, for writes that must not end it. Go dies of a
-// broken pipe on descriptors 1 and 2, so a Stream writes to a copy. Ignoring
-// SIGPIPE would do the same, but the command would inherit that.
-type Stream struct {
-	file func() (*os.File, error)
+// Streams are cb's own stdout and stderr.
+type Streams struct{ Stdout, Stderr *Stream }
+
+// NewStreams costs nothing until one is used.
+func NewStreams() Streams { return Streams{newStream(1), newStream(2)} }
+
+// areOne reports whether both lead to one place, as under cron.
+func (Streams) areOne() bool {
+	stdout, _ := os.Stdout.Stat()
+	stderr, _ := os.Stderr.Stat()
+	return os.SameFile(stdout, stderr)
 }
 
-// NewStream returns the stream of a descriptor. It costs nothing until it is used.
-func NewStream(fd uintptr) Stream {
-	return Stream{sync.OnceValues(func() (*os.File, error) {
-		duplicate, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 3)
+// Flush waits until all is written. Once cb has been asked to stop, it gives up on a
+// reader that takes nothing for a while.
+func (s Streams) Flush(signals *Signals) {
+	const patience = 2 * time.Second
+	for _, stream := range []*Stream{s.Stdout, s.Stderr} {
+		for before := int64(-1); ; {
+			idle, written := stream.idle(), stream.written.Load()
+			if isClosed(idle) || written == before && signals.stops.Load() > 0 {
+				break
+			}
+			select {
+			case <-idle:
+			case <-time.After(patience):
+				before = written
+			}
+		}
+	}
+}
+
+// Stream is stdout or stderr, for writes that must neither end cb nor hold it up. What
+// cannot be written at once is queued, and a goroutine writes it in order.
+//
+// Go dies of a broken pipe on descriptors 1 and 2, so a Stream writes to a copy. Ignoring
+// SIGPIPE would do the same, but the command would inherit that.
+type Stream struct {
+	fd      int
+	file    func() (*os.File, error)
+	written atomic.Int64
+
+	mu      sync.Mutex
+	queue   []piece
+	backlog int           // the bytes in memory that are not written yet
+	shrunk  chan struct{} // closed when a piece has been written
+	emptied chan struct{} // closed while there is nothing to write
+	midLine bool          // once all is written
+	err     error         // the first; after it, all is discarded
+}
+
+type piece struct {
+	io.ReadCloser
+	size int
+}
+
+func newStream(fd int) *Stream {
+	s := &Stream{fd: fd, shrunk: make(chan struct{}), emptied: make(chan struct{})}
+	close(s.emptied)
+	s.file = sync.OnceValues(func() (*os.File, error) {
+		duplicate, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3)
 		if err != nil {
 			return nil, err
 		}
-		return os.NewFile(uintptr(duplicate), "stream"), nil
-	})}
+		return os.NewFile(uintptr(duplicate), map[int]string{1: "stdout", 2: "stderr"}[fd]), nil
+	})
+	return s
 }
 
-func (s Stream) Write(p []byte) (int, error) {
+// WriteNow passes the queue by, and waits for as long as the reader takes.
+func (s *Stream) WriteNow(p []byte) (int, error) {
 	file, err := s.file()
 	if err != nil {
 		return 0, err
 	}
-	return file.Write(p)
+	n, err := file.Write(p)
+	s.written.Add(int64(n))
+	return n, err
 }
+
+// Write takes whole lines of cb's own, and begins them on a new line. It never waits for the reader.
+func (s *Stream) Write(p []byte) (int, error) {
+	const fitsAnyPipe = 512
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lines := bytes.Clone(p)
+	if s.midLine {
+		lines = append([]byte("\n"), p...)
+	}
+	poll := []unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLOUT}}
+	if ready, _ := unix.Poll(poll, 0); ready == 1 && isClosed(s.emptied) && len(lines) <= fitsAnyPipe {
+		s.midLine = false
+		_, _ = s.WriteNow(lines) // whoever closed cb's stream does not want it
+	} else {
+		s.enqueue(piece{io.NopCloser(bytes.NewReader(lines)), len(lines)}, '\n')
+	}
+	return len(p), nil
+}
+
+// pass queues a copy of some output.
+func (s *Stream) pass(p []byte) {
+	s.play(piece{io.NopCloser(bytes.NewReader(bytes.Clone(p))), len(p)}, p[len(p)-1])
+}
+
+// play queues output that is not empty, and ends with the given byte.
+func (s *Stream) play(next piece, last byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.enqueue(next, last)
+}
+
+func (s *Stream) enqueue(next piece, last byte) {
+	s.queue, s.backlog, s.midLine = append(s.queue, next), s.backlog+next.size, last != '\n'
+	if isClosed(s.emptied) {
+		s.emptied = make(chan struct{})
+		go s.drain()
+	}
+}
+
+func (s *Stream) drain() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ; len(s.queue) > 0; s.queue = s.queue[1:] {
+		next, err := s.queue[0], s.err
+		s.mu.Unlock()
+		if err == nil {
+			_, err = io.Copy(writerFunc(s.WriteNow), next.ReadCloser)
+		}
+		next.Close()
+		s.mu.Lock()
+		s.backlog, s.err = s.backlog-next.size, err
+		close(s.shrunk)
+		s.shrunk = make(chan struct{})
+	}
+	close(s.emptied)
+}
+
+func (s *Stream) idle() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.emptied
+}
+
+// awaitRoom waits until the backlog is down to limit, or until cancel is closed. It
+// returns the error that has ended the stream, if one has.
+func (s *Stream) awaitRoom(limit int, cancel <-chan struct{}) error {
+	for {
+		s.mu.Lock()
+		backlog, shrunk, err := s.backlog, s.shrunk, s.err
+		s.mu.Unlock()
+		if backlog <= limit || err != nil {
+			return err
+		}
+		select {
+		case <-shrunk:
+		case <-cancel:
+			return nil
+		}
+	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (w writerFunc) Write(p []byte) (int, error) { return w(p) }

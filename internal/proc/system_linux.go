@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -9,8 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// endWithParent has the kernel send TERM to the command if cb is killed outright.
-func endWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} }
+// systemSignals are passed on too, where they exist.
+var systemSignals = []os.Signal{syscall.SIGPWR}
+
+// bytesWaiting is the request that asks how much a pipe holds.
+const bytesWaiting = unix.TIOCINQ
 
 // adoptOrphans keeps a descendant whose parent has ended below cb.
 func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
@@ -21,27 +25,62 @@ func processes() (table []process) {
 		return nil
 	}
 	entries, _ := os.ReadDir("/proc")
+	seen := map[int]bool{}
 	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			p, alive, readable := readProcess(pid)
+			if seen[pid] = readable; alive {
+				table = append(table, p)
+			}
+		}
+	}
+	for _, pid := range ownChildren() {
+		if seen[pid] {
 			continue
 		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		// The fields that matter follow the name, which can hold any character.
-		const state, parent, threads = 0, 1, 17
-		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-		// A process whose first thread has ended reads as a zombie while others run.
-		if len(fields) > threads && (fields[state] != "Z" || fields[threads] != "1") {
-			ppid, _ := strconv.Atoi(fields[parent])
-			table = append(table, process{pid, ppid})
+		// It is new, or hidepid hides it because it has changed its group or made itself undumpable.
+		if p, alive, readable := readProcess(pid); alive {
+			table = append(table, p)
+		} else if !readable {
+			table = append(table, process{pid: pid, parent: os.Getpid()})
 		}
 	}
 	return table
 }
 
-// createUnnamed makes a temporary file that never has a name, so that not even a
+func readProcess(pid int) (p process, alive, readable bool) {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// The fields that matter follow the name, which can hold any character.
+	const state, parent, group, session, threads, began = 0, 1, 2, 3, 17, 19
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	if len(fields) <= began {
+		return p, false, false
+	}
+	number := func(field int) int {
+		n, _ := strconv.Atoi(fields[field])
+		return n
+	}
+	// A process whose first thread has ended reads as a zombie while others run.
+	alive = fields[state] != "Z" && fields[state] != "X" || number(threads) > 1
+	return process{pid, number(parent), number(group), number(session), number(began)}, alive, true
+}
+
+func ownChildren() (pids []int) {
+	lists, _ := filepath.Glob("/proc/self/task/*/children")
+	for _, list := range lists {
+		text, _ := os.ReadFile(list)
+		for word := range strings.FieldsSeq(string(text)) {
+			if pid, err := strconv.Atoi(word); err == nil {
+				pids = append(pids, pid)
+			}
+		}
+	}
+	return pids
+}
+
+// CreateUnnamed makes a temporary file that never has a name, so that not even a
 // kill can leave it behind. Some file systems cannot do that.
-func createUnnamed() (*os.File, error) {
+func CreateUnnamed() (*os.File, error) {
 	file, err := os.OpenFile(os.TempDir(), os.O_RDWR|unix.O_TMPFILE, 0o600)
 	if err != nil {
 		return createUnlinked()

@@ -7,13 +7,23 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 )
 
-// Outside Linux the command outlives a cb that is killed outright, and a timeout
-// misses a descendant whose parent had ended before it.
+// Outside Linux a timeout misses a descendant whose parent had ended before it, and
+// nothing is known of the processes that a killed cb leaves behind.
 
-func endWithParent() *syscall.SysProcAttr { return nil }
+var systemSignals []os.Signal
+
+const bytesWaiting = 0x4004667f // FIONREAD, on macOS and FreeBSD alike
+
+// Origin is empty here.
+func Origin() string { return "" }
+
+// IsAlive cannot tell here.
+func IsAlive(string, int) bool { return false }
+
+// LivingStep cannot tell here.
+func LivingStep(string, int) int { return 0 }
 
 func adoptOrphans() {}
 
@@ -30,4 +40,5 @@ func processes() (table []process) {
 	return table
 }
 
-func createUnnamed() (*os.File, error) { return createUnlinked() }
+// CreateUnnamed makes a temporary file that nothing else can open.
+func CreateUnnamed() (*os.File, error) { return createUnlinked() }

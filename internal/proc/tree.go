@@ -8,61 +8,78 @@ import (
 	"time"
 )
 
-// process is a line of the system's table of living processes.
-type process struct{ pid, parent int }
-
-// tree finds what a command has started. That is every descendant of cb, but for
-// those that were there before the command, such as the tee in `> >(tee log)`.
-type tree struct {
-	spared map[int]bool
-	known  []int // at the last look; where cb cannot adopt orphans, this keeps them in sight
+// process is a line of the system's table of living processes. Only Linux fills in more
+// than the first two fields.
+type process struct {
+	pid, parent    int
+	group, session int
+	began          int // in clock ticks since the boot
 }
 
-// newTree must be called before the command starts.
-func newTree() *tree {
+// Tree finds what a job has started, in all its attempts. That is every descendant of cb,
+// but for those that were there before the job, such as the tee in `> >(tee log)`.
+type Tree struct {
+	spared map[int]int // when each began, since a process ID can be used again
+	known  []process   // at the last look; where cb cannot adopt orphans, this keeps them in sight
+}
+
+// NewTree must be called before the job starts.
+func NewTree() *Tree {
 	adoptOrphans()
-	t := &tree{spared: map[int]bool{}}
-	if _, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); !errors.Is(err, syscall.ECHILD) {
-		for _, pid := range t.descendants() {
-			t.spared[pid] = true
+	t := &Tree{spared: map[int]int{}}
+	if reapEnded() {
+		for _, p := range t.descendants() {
+			t.spared[p.pid] = p.began
 		}
 	}
 	return t
 }
 
 // descendants lists parents before their children.
-func (t *tree) descendants() []int {
-	children, alive := map[int][]int{}, map[int]bool{}
+func (t *Tree) descendants() (found []process) {
+	children, unlisted := map[int][]process{}, map[int]process{}
 	for _, p := range processes() {
-		children[p.parent], alive[p.pid] = append(children[p.parent], p.pid), true
+		if began, isSpared := t.spared[p.pid]; !isSpared || began != p.began {
+			children[p.parent], unlisted[p.pid] = append(children[p.parent], p), p
+		}
 	}
-	var found []int
 	for queue := slices.Concat(t.known, children[os.Getpid()]); len(queue) > 0; queue = queue[1:] {
-		if pid := queue[0]; alive[pid] && !t.spared[pid] {
-			alive[pid] = false // so that it is listed once
-			found, queue = append(found, pid), append(queue, children[pid]...)
+		if p, alive := unlisted[queue[0].pid]; alive && p.began == queue[0].began {
+			delete(unlisted, p.pid)
+			found, queue = append(found, p), append(queue, children[p.pid]...)
 		}
 	}
 	return found
 }
 
-// end sends TERM to the tree, and KILL to what is left of it after the grace. It
-// returns when nothing is left that cb is allowed to signal.
-func (t *tree) end(root int, rootReaped <-chan struct{}, grace time.Duration) {
+// end sends a signal to the tree, and KILL to what is left of it after the grace. It
+// returns when nothing is left that cb can reach, and reports whether anything else is.
+func (t *Tree) end(root int, rootReaped <-chan struct{}, first syscall.Signal, grace time.Duration) (survivors bool) {
+	t.known = nil // what an earlier attempt left is out of date
 	signalAll := func(sig syscall.Signal) (reached []int) {
-		if t.known = t.descendants(); !isClosed(rootReaped) && !slices.Contains(t.known, root) {
-			t.known = append(t.known, root) // the table may be unreadable
+		if isClosed(rootReaped) {
+			reapEnded()
 		}
-		for _, pid := range t.known {
-			if syscall.Kill(pid, sig) == nil {
+		t.known = t.descendants()
+		targets := make([]int, len(t.known))
+		for i, p := range t.known {
+			targets[i] = p.pid
+		}
+		if !isClosed(rootReaped) && !slices.Contains(targets, root) {
+			targets = append(targets, root) // the table may be unreadable
+		}
+		survivors = false
+		for _, pid := range targets {
+			err := syscall.Kill(pid, sig)
+			if survivors = survivors || errors.Is(err, syscall.EPERM); err == nil {
 				reached = append(reached, pid)
 			}
 		}
 		return reached
 	}
 
-	// A process forked during a look would miss TERM, so the tree is stopped until
-	// it no longer grows. What a TERM handler then starts is left to clean up.
+	// A process forked during a look would miss the signal, so the tree is stopped until
+	// it no longer grows. What a handler of the signal then starts is left to clean up.
 	const maxLooks = 20
 	var stopped []int
 	for range maxLooks {
@@ -72,7 +89,7 @@ func (t *tree) end(root int, rootReaped <-chan struct{}, grace time.Duration) {
 		}
 	}
 	for _, pid := range stopped {
-		_ = syscall.Kill(pid, syscall.SIGTERM)
+		_ = syscall.Kill(pid, first)
 	}
 	// Children wake first, or a parent such as sudo would see them stopped.
 	for _, pid := range slices.Backward(stopped) {
@@ -86,4 +103,6 @@ func (t *tree) end(root int, rootReaped <-chan struct{}, grace time.Duration) {
 			next = syscall.SIGKILL
 		}
 	}
+	// A child that is neither spared nor in the table is one that /proc hides.
+	return survivors || isClosed(rootReaped) && len(t.spared) == 0 && reapEnded()
 }

@@ -9,95 +9,125 @@ import (
 	"cb/internal/breaker"
 )
 
-// Circuit writes one circuit in full: why it is in its state, when it tries next,
-// and the command that resets it.
-func (v View) Circuit(c *breaker.Circuit, resetCommand string) error {
-	var t table
-	line := func(label, text string) {
-		if text != "" {
-			t.add(cells(label, text))
-		}
-	}
-	when := func(at time.Time) string {
-		if at.IsZero() {
-			return "never"
-		}
-		return moment(at, v.Now)
-	}
-	s := c.Status(v.Now)
+// Full writes each circuit in full: why it is in its state, when it tries next, and the
+// commands that end that. The flags lead such a command to the same store.
+func (v View) Full(flags ...string) Printer { return &fullView{View: v, flags: flags} }
 
-	line("circuit", c.Name)
-	line("command", c.Command)
-	line("directory", c.Directory)
-	t.add([]cell{plain("state"), v.state(s.State)})
-	line("reason", s.Reason)
+type fullView struct {
+	View
+	flags []string
+	table
+	c *breaker.Standing
+}
+
+func (f *fullView) Close() error { return f.write(f.W) }
+
+func (f *fullView) line(label, text string) {
+	if text != "" {
+		f.add(cells(label, text))
+	}
+}
+
+func (f *fullView) when(at time.Time) string {
+	if at.IsZero() {
+		return "never"
+	}
+	return moment(at, f.c.Now)
+}
+
+func (f *fullView) command(verb string) string {
+	return ShellWords(append(append([]string{"cb", verb}, f.flags...), f.c.Name)...)
+}
+
+func (f *fullView) Add(c *breaker.Standing) error {
+	f.c = c
+	s := c.Status(c.Now)
+	f.line("circuit", c.Name)
+	f.line("command", c.Command)
+	f.line("directory", c.Directory)
+	f.add([]cell{plain("state"), f.state(s.State)})
+	if s.State != breaker.Closed {
+		f.trouble(s)
+	}
+	f.runs()
+	f.past()
+	f.messages()
 	if s.State == breaker.Held {
-		line("held since", when(c.Hold.Since))
-	}
-	if o := c.Outage; !o.Since.IsZero() {
-		line("outage since", when(o.Since))
-		line("trials", fmt.Sprintf("%d failed, %d passed in a row", o.FailedTrials, len(o.Passed)))
-	}
-	if c.Refusal(v.Now) == breaker.SkipTrial {
-		line("next try", "as soon as the last trial has ended or died, or at "+when(c.SlotFreeAt()))
-	} else if s.State != breaker.Closed {
-		line("next try", strings.TrimPrefix(nextTry(c, v.Now), "next try "))
+		f.line("to resume it", f.command("resume"))
 	}
 	if s.State != breaker.Closed {
-		line("skipped", plural(s.Skipped, "call"))
+		f.line("to close it", f.command("reset"))
 	}
-	line("failures", strconv.Itoa(c.Failures)+" in a row")
-	if line("last run", when(c.LastAttempt)); !c.LastAttempt.IsZero() {
-		line("exit code", strconv.Itoa(c.LastExit))
+	return nil
+}
+
+func (f *fullView) trouble(s breaker.Status) {
+	c := f.c
+	f.line("reason", s.Reason)
+	if s.State == breaker.Held {
+		f.line("held since", f.when(c.Hold.Since))
 	}
-	line("last success", when(c.LastSuccess))
+	if o := c.Outage; o.Active() {
+		f.line("outage since", f.when(o.Since))
+		f.line("trials", fmt.Sprintf("%d failed, %d passed in a row", o.FailedTrials, len(o.Passed)))
+	}
+	if c.Trying() {
+		f.line("next try", "trying now; after that, or at "+f.when(c.SlotFreeAt(c.Over)))
+	} else {
+		f.line("next try", strings.TrimPrefix(nextTry(&c.Circuit, c.Now), "next try "))
+	}
+	f.line("skipped", Plural(s.Skipped, "call"))
+}
+
+func (f *fullView) runs() {
+	const listed = 5
+	for _, r := range f.c.Runs[:min(len(f.c.Runs), listed)] {
+		if r.State == breaker.Lost {
+			f.line("lost", Process(r.Host, r.PID)+", last seen "+f.when(r.Alive))
+		} else {
+			f.line(string(r.State), Process(r.Host, r.LivePID())+", since "+f.when(r.Started))
+		}
+	}
+	if more := len(f.c.Runs) - listed; more > 0 {
+		f.line("", fmt.Sprintf("and %d more: %s", more, f.command("ps")))
+	}
+}
+
+func (f *fullView) past() {
+	c := f.c
+	f.line("failures", strconv.Itoa(c.Failures)+" in a row")
+	f.line("last run", f.when(c.LastAttempt))
+	if !c.LastAttempt.IsZero() {
+		f.line("exit code", strconv.Itoa(c.LastExit))
+	}
+	f.line("last success", f.when(c.LastSuccess))
 	if skip := c.Latest; skip.Outcome == breaker.Skipped {
-		line("last call", when(skip.Time)+", skipped: "+skip.Reason)
+		f.line("last call", f.when(skip.Time)+", skipped: "+reasonAndCause(skip))
 	}
-	line("totals", fmt.Sprintf("%d succeeded, %d failed, %d ignored, %d skipped, %s",
-		c.Totals.Successes, c.Totals.Failures, c.Totals.Ignored, c.Totals.Skips, plural(c.Totals.Opens, "outage")))
-	t.add([]cell{plain("recent"), v.strip(c.Recent, len(c.Recent))})
+	f.line("totals", fmt.Sprintf("%d succeeded, %d failed, %d ignored, %d skipped, %s",
+		c.Totals.Successes, c.Totals.Failures, c.Totals.Ignored, c.Totals.Skips, Plural(c.Totals.Opens, "outage")))
+	if len(c.Recent) > 0 {
+		f.add([]cell{plain("recent"), f.strip(marks(c.Recent), len(c.Recent))})
+	}
 	label := "last error"
 	for text := range strings.Lines(c.LastError) {
-		t.add(cells(label, strings.TrimRight(text, "\r\n")))
+		f.add(cells(label, strings.TrimRight(text, "\r\n")))
 		label = ""
 	}
-	if s.State != breaker.Closed {
-		line("to close it", resetCommand)
-	}
-	return t.write(v.W)
 }
 
-// History writes a circuit's entries, a line each.
-func (v View) History(entries []breaker.Entry) error {
-	t := table{right: map[int]bool{2: true, 3: true}}
-	t.add(cells("TIME", "OUTCOME", "EXIT", "TOOK", "HOST", "NOTE"))
-	for _, e := range entries {
-		code, took := "", ""
-		if e.Ran() {
-			code, took = strconv.Itoa(e.ExitCode), length(e.Duration)
-		}
-		row := cells(Clock(e.Time), string(e.Outcome), code, took, e.Host, note(e))
-		_, colour := markOf(e.Outcome)
-		row[1].text = v.paint(colour, row[1].text)
-		t.add(row)
+// messages tells what became of hooks, pings and alerts, where that is not well.
+func (f *fullView) messages() {
+	c := f.c
+	if c.HookError != "" {
+		f.line("hook failed", f.when(c.HookTime))
+		f.line("", c.HookError)
 	}
-	return t.write(v.W)
-}
-
-func note(e breaker.Entry) string {
-	var parts []string
-	if e.Reason != "" {
-		parts = append(parts, e.Reason)
+	if c.PingFailing {
+		f.line("ping", "the last one did not arrive")
 	}
-	if e.Count > 1 {
-		parts = append(parts, fmt.Sprintf("%d calls over %s", e.Count, length(e.Time.Sub(e.Since))))
+	for _, r := range c.Waiting(c.Now) {
+		f.line("alerts", fmt.Sprintf("%d waiting for %s", len(r.Alerts), r.Label))
+		f.line("", r.Alerts[0].Error)
 	}
-	if e.Late {
-		parts = append(parts, "late")
-	}
-	if e.Change != breaker.Unchanged {
-		parts = append(parts, string(e.Change))
-	}
-	return strings.Join(parts, ", ")
 }

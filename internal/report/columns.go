@@ -43,6 +43,10 @@ const gap = 2
 
 func (t *table) add(row []cell) {
 	t.rows = append(t.rows, row)
+	t.measure(row)
+}
+
+func (t *table) measure(row []cell) {
 	for i, c := range row {
 		if i == len(t.widths) {
 			t.widths = append(t.widths, 0)
@@ -54,28 +58,32 @@ func (t *table) add(row []cell) {
 func (t *table) write(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	for _, row := range t.rows {
-		start, at := 0, 0
-		for i, c := range row {
-			begin := start
-			if t.right[i] {
-				begin += t.widths[i] - c.width
-			}
-			if crowded := at > 0 && at+gap > begin; crowded && t.wrap {
-				out.WriteByte('\n')
-				at = 0
-			} else if crowded {
-				begin = at + gap
-			}
-			if c.width > 0 {
-				out.WriteString(strings.Repeat(" ", begin-at))
-				out.WriteString(c.text)
-				at = begin + c.width
-			}
-			start += t.widths[i] + gap
-		}
-		out.WriteByte('\n')
+		t.writeRow(out, row)
 	}
 	return out.Flush()
+}
+
+func (t *table) writeRow(out *bufio.Writer, row []cell) {
+	start, at := 0, 0
+	for i, c := range row {
+		begin := start
+		if t.right[i] {
+			begin += t.widths[i] - c.width
+		}
+		if crowded := at > 0 && at+gap > begin; crowded && t.wrap {
+			out.WriteByte('\n')
+			at = 0
+		} else if crowded {
+			begin = at + gap
+		}
+		if c.width > 0 {
+			out.WriteString(strings.Repeat(" ", begin-at))
+			out.WriteString(c.text)
+			at = begin + c.width
+		}
+		start += t.widths[i] + gap
+	}
+	out.WriteByte('\n')
 }
 
 // Columns writes rows of text in columns, none of which is padded beyond maxWidth.

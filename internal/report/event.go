@@ -4,84 +4,116 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"cb/internal/breaker"
 )
 
-// Event writes what there is to say about a call, which for most is nothing. People
-// filter mail on the words "opened" and "recovered", so only those events use them.
-func (l Log) Event(ev breaker.Event, p *breaker.Policy) {
-	c := &ev.Circuit
-	if ev.Change == breaker.Recovered {
-		l.Printf("recovered after %s and %s", length(ev.Time.Sub(ev.Ended.Since)), plural(ev.EndedSkips, "skip"))
-	}
-	if !ev.Shown {
-		return
-	}
+// These are cb's lines about a call. People filter mail on the words "opened" and
+// "recovered", so only those events use them.
+
+// Skipped says why a call was skipped.
+func Skipped(ev *breaker.Event, call *breaker.Call) string {
+	c, now := &ev.Circuit, ev.Now
+	why := ""
 	switch ev.Reason {
-	case breaker.TimedOut:
-		l.Printf("timed out, and was ended after %s", length(ev.Duration))
-	case breaker.TooSlow:
-		l.Printf("took %s, which --slow %s counts as a failure", length(ev.Duration), length(p.Slow))
-	}
-	switch {
-	case ev.Outcome == breaker.Skipped && ev.Reminder:
-		l.Printf("skipped: %s; %s", whySkipped(ev), lastSuccess(c, ev.Time))
-	case ev.Outcome == breaker.Skipped:
-		l.Printf("skipped: %s", whySkipped(ev))
-	case ev.Change == breaker.Opened:
-		l.Printf("circuit opened (%s); %s", c.Outage.Reason, nextTry(c, ev.Time))
-	case ev.Change == breaker.TrialFailed:
-		l.Printf("trial failed (exit code %d); %s", ev.ExitCode, nextTry(c, ev.Time))
-	case ev.Reminder:
-		l.Printf("failed (exit code %d); %s", ev.ExitCode, lastSuccess(c, ev.Time))
-	}
-	if ev.Pace > 0 {
-		l.Printf("hint: calls come about %s apart, so --cooldown %s skips none at first; --cooldown 1run would pause the job for about %s",
-			length(ev.Pace), length(p.Cooldown.Time), length(2*ev.Pace))
-	}
-}
-
-func whySkipped(ev breaker.Event) string {
-	c, now := &ev.Circuit, ev.Time
-	switch status := c.Status(now); ev.Reason {
 	case breaker.SkipOverlap:
-		return "another run is still going (--no-overlap); the first call after it runs"
+		why = "another run is still going: " + ev.Cause
 	case breaker.SkipTrial:
-		return "a trial is going; next try when it ends, or at " + moment(c.SlotFreeAt(), now)
-	case breaker.SkipHeld:
-		return fmt.Sprintf("circuit is held (%s); %s", status.Reason, nextTry(c, now))
+		why = "a trial is going; next try when it ends, or at " + moment(c.SlotFreeAt(call.Over), now)
+	case breaker.SkipNeeds:
+		why = "it needs " + ev.Cause
+	case breaker.SkipRecent:
+		why = fmt.Sprintf("a recent run began at %s, within --min-interval %s", moment(c.RecentRun(call, now), now), length(call.Policy.MinInterval))
 	default:
-		return fmt.Sprintf("circuit is open (%s); %s", status.Reason, nextTry(c, now))
+		why = fmt.Sprintf("circuit is %s (%s); %s", ev.Reason, c.Status(now).Reason, nextTry(c, now))
 	}
+	if ev.Reminder {
+		why += "; " + NoSuccess(c, now)
+	}
+	return "skipped: " + why
 }
 
-// HookEnv gives the variables that tell a hook or a fallback about a call. What
-// does not apply is empty.
-func HookEnv(name string, ev breaker.Event) []string {
-	c := &ev.Circuit
-	status := c.Status(ev.Time)
+// Recovered tells of the end of an outage.
+func Recovered(ev *breaker.Event) string {
+	return fmt.Sprintf("recovered after %s and %s", length(ev.Time.Sub(ev.Ended.Since)), Plural(ev.EndedSkips, "skip"))
+}
+
+// Opened tells of the start of one.
+func Opened(ev *breaker.Event) string {
+	return fmt.Sprintf("circuit opened (%s); %s", ev.Circuit.Outage.Reason, nextTry(&ev.Circuit, ev.Now))
+}
+
+// TrialFailed tells that an outage goes on.
+func TrialFailed(ev *breaker.Event) string {
+	return fmt.Sprintf("trial failed (exit code %d); %s", ev.ExitCode, nextTry(&ev.Circuit, ev.Now))
+}
+
+// Failed gives a failure's exit code, and the signal behind it if that is not 0.
+func Failed(exitCode int, sig syscall.Signal) string {
+	if sig == 0 {
+		return fmt.Sprintf("failed (exit code %d)", exitCode)
+	}
+	name := unix.SignalName(sig)
+	if name == "" {
+		name = "signal " + strconv.Itoa(int(sig))
+	}
+	return fmt.Sprintf("killed by %s (exit code %d)", name, exitCode)
+}
+
+// TimedOut tells of a run that cb ended, or tried to.
+func TimedOut(took time.Duration, survivors bool) string {
+	if survivors {
+		return "timed out after " + length(took) + ", but cb could not end all of its processes"
+	}
+	return "timed out, and was ended after " + length(took)
+}
+
+// TooSlow tells why a success counts as a failure.
+func TooSlow(took, limit time.Duration) string {
+	return fmt.Sprintf("took %s, which --slow %s counts as a failure", length(took), length(limit))
+}
+
+// Lost tells of a run whose cb is gone.
+func Lost(ev *breaker.Event) string {
+	return fmt.Sprintf("a run on %s was lost: its cb was last seen at %s, and left no result", ev.Host, moment(ev.Time, ev.Now))
+}
+
+// Retrying tells of the pause after a failed attempt.
+func Retrying(attempt, attempts, exitCode int, pause time.Duration) string {
+	return fmt.Sprintf("attempt %d of %d failed (exit code %d); next in %s", attempt, attempts, exitCode, length(pause))
+}
+
+// CooldownHint is for a cooldown that is over before the next call.
+func CooldownHint(pace, cooldown time.Duration) string {
+	return fmt.Sprintf("hint: calls come about %s apart, so --cooldown %s skips none at first; --cooldown 1run would pause the job for about %s",
+		length(pace), length(cooldown), length(2*pace))
+}
+
+// WindowHint is for a window that failures leave before they add up.
+func WindowHint(pace, window time.Duration) string {
+	return fmt.Sprintf("hint: calls come about %s apart, so too few failures fit into --window %s to open the circuit; widen it, or count in runs",
+		length(pace), length(window))
+}
+
+// Variables tell a hook, a fallback or an alert's command about an event. What does not
+// apply is empty.
+func Variables(name string, f *breaker.Facts) []string {
 	exitCode := ""
-	if !c.LastAttempt.IsZero() {
-		exitCode = strconv.Itoa(c.LastExit)
-	}
-	switch {
-	case ev.Outcome == breaker.Skipped:
-		status.Reason = ev.Reason
-	case ev.Change == breaker.Recovered:
-		status.Reason, status.Skipped = ev.Ended.Reason, ev.EndedSkips
-	}
-	if ev.Reason == breaker.SkipOpen {
-		status.State = breaker.Open // even on the last skip of a wait in runs
+	if f.Ran {
+		exitCode = strconv.Itoa(f.ExitCode)
 	}
 	return []string{
 		"CB_CIRCUIT=" + name,
-		"CB_STATE=" + string(status.State),
-		"CB_REASON=" + status.Reason,
+		"CB_STATE=" + string(f.State),
+		"CB_REASON=" + f.Reason,
 		"CB_EXIT_CODE=" + exitCode,
-		"CB_FAILURES=" + strconv.Itoa(c.Failures),
-		"CB_SKIPPED=" + strconv.Itoa(status.Skipped),
-		"CB_RETRY_AT=" + stamp(status.RetryAt),
-		"CB_LAST_ERROR=" + strings.ReplaceAll(c.LastError, "\x00", ""), // a NUL would stop the hook from starting
+		"CB_FAILURES=" + strconv.Itoa(f.Failures),
+		"CB_SKIPPED=" + strconv.Itoa(f.Skipped),
+		"CB_RETRY_AT=" + Stamp(f.RetryAt),
+		"CB_LAST_ERROR=" + strings.ReplaceAll(f.LastError, "\x00", ""), // a NUL would stop the command from starting
 	}
 }

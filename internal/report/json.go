@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"time"
 	"unicode/utf8"
 
 	"cb/internal/breaker"
@@ -30,6 +29,8 @@ type circuitJSON struct {
 	SkipsLeft           *int          `json:"skips_left"`
 	Skipped             int           `json:"skipped"`
 	Totals              totalsJSON    `json:"totals"`
+	Running             int           `json:"running"`
+	PendingAlerts       int           `json:"pending_alerts"`
 }
 
 type totalsJSON struct {
@@ -48,80 +49,147 @@ type entryJSON struct {
 	DurationMS *int64          `json:"duration_ms"`
 	Host       *string         `json:"host"`
 	Count      int             `json:"count"`
+	Circuit    string          `json:"circuit"`
+	Attempts   *int            `json:"attempts"`
+}
+
+type runJSON struct {
+	Circuit string           `json:"circuit"`
+	Host    string           `json:"host"`
+	PID     int              `json:"pid"`
+	Started string           `json:"started"`
+	Trial   bool             `json:"trial"`
+	State   breaker.RunState `json:"state"`
+}
+
+type outputJSON struct {
+	Time     string          `json:"time"`
+	Outcome  breaker.Outcome `json:"outcome"`
+	ExitCode int             `json:"exit_code"`
+	Host     *string         `json:"host"`
+	Output   string          `json:"output"`
+	Cut      bool            `json:"cut"`
+}
+
+type waitingJSON struct {
+	ID          string  `json:"id"`
+	Circuit     string  `json:"circuit"`
+	Event       string  `json:"event"`
+	Time        string  `json:"time"`
+	Destination string  `json:"destination"`
+	Tries       int     `json:"tries"`
+	Error       *string `json:"error"`
 }
 
 // CircuitsJSON writes circuits as an array.
-func CircuitsJSON(w io.Writer, circuits []breaker.Circuit, now time.Time) error {
-	return writeArray(w, circuits, func(c *breaker.Circuit) any {
-		s := c.Status(now)
-		return circuitJSON{
-			Name:                c.Name,
-			State:               s.State,
-			Reason:              orNull(s.Reason),
-			Command:             orNull(c.Command),
-			Directory:           orNull(c.Directory),
-			ConsecutiveFailures: c.Failures,
-			LastAttempt:         orNull(stamp(c.LastAttempt)),
-			LastSuccess:         orNull(stamp(c.LastSuccess)),
-			LastExitCode:        onlyIf(!c.LastAttempt.IsZero(), c.LastExit),
-			LastError:           orNull(c.LastError),
-			OpenedAt:            orNull(stamp(c.Outage.Since)),
-			RetryAt:             orNull(stamp(s.RetryAt)),
-			SkipsLeft:           onlyIf(s.SkipsLeft > 0, s.SkipsLeft),
-			Skipped:             s.Skipped,
-			Totals:              totalsJSON(c.Totals),
-		}
+func CircuitsJSON(w io.Writer) Printer { return circuitArray{newArray(w)} }
+
+type circuitArray struct{ *array }
+
+func (out circuitArray) Add(c *breaker.Standing) error {
+	s := c.Status(c.Now)
+	return out.add(circuitJSON{
+		Name:                c.Name,
+		State:               s.State,
+		Reason:              OrNull(s.Reason),
+		Command:             OrNull(c.Command),
+		Directory:           OrNull(c.Directory),
+		ConsecutiveFailures: c.Failures,
+		LastAttempt:         OrNull(Stamp(c.LastAttempt)),
+		LastSuccess:         OrNull(Stamp(c.LastSuccess)),
+		LastExitCode:        OnlyIf(!c.LastAttempt.IsZero(), c.LastExit),
+		LastError:           OrNull(c.LastError),
+		OpenedAt:            OrNull(Stamp(c.Outage.Since)),
+		RetryAt:             OrNull(Stamp(s.RetryAt)),
+		SkipsLeft:           OnlyIf(s.SkipsLeft > 0, s.SkipsLeft),
+		Skipped:             s.Skipped,
+		Totals:              totalsJSON(c.Totals),
+		Running:             c.Count(breaker.Running, breaker.Orphaned),
+		PendingAlerts:       c.PendingAlerts(c.Now),
 	})
 }
 
-// HistoryJSON writes entries as an array.
-func HistoryJSON(w io.Writer, entries []breaker.Entry) error {
-	return writeArray(w, entries, func(e *breaker.Entry) any {
-		reason := e.Reason
-		if reason == "" && e.Late {
-			reason = "late"
-		}
-		return entryJSON{
-			Time:       stamp(e.Time),
-			Outcome:    e.Outcome,
-			Reason:     orNull(reason),
-			ExitCode:   onlyIf(e.Ran(), e.ExitCode),
-			DurationMS: onlyIf(e.Ran(), e.Duration.Milliseconds()),
-			Host:       orNull(e.Host),
-			Count:      e.Count,
-		}
-	})
+func entryOf(circuit string, e *breaker.Entry) entryJSON {
+	reason := e.Reason
+	if reason == "" && e.Late {
+		reason = "late"
+	}
+	return entryJSON{
+		Time:       Stamp(e.Time),
+		Outcome:    e.Outcome,
+		Reason:     OrNull(reason),
+		ExitCode:   OnlyIf(e.Ran(), e.ExitCode),
+		DurationMS: OnlyIf(e.Ran(), e.Duration.Milliseconds()),
+		Host:       OrNull(e.Host),
+		Count:      e.Count,
+		Circuit:    circuit,
+		Attempts:   OnlyIf(e.Ran(), max(e.Attempts, 1)),
+	}
 }
 
-func orNull(text string) *string { return onlyIf(text != "", text) }
+// OrNull makes empty text null in JSON.
+func OrNull(text string) *string { return OnlyIf(text != "", text) }
 
-func onlyIf[T any](applies bool, v T) *T {
+// OnlyIf makes what does not apply null in JSON.
+func OnlyIf[T any](applies bool, v T) *T {
 	if !applies {
 		return nil
 	}
 	return &v
 }
 
-// writeArray puts each item on a line of its own, which suits grep as well as jq.
-// It also escapes the characters that JSON allows and a terminal would obey.
+// array puts each item on a line of its own, which suits grep as well as jq.
+type array struct {
+	out   *bufio.Writer
+	items int
+}
+
+func newArray(w io.Writer) *array {
+	a := &array{out: bufio.NewWriterSize(w, 32<<10)}
+	a.out.WriteByte('[')
+	return a
+}
+
+func (a *array) add(item any) error {
+	line, err := marshal(item)
+	if err == nil {
+		a.addLine(line)
+	}
+	return err
+}
+
+func (a *array) addLine(line []byte) {
+	if a.items++; a.items > 1 {
+		a.out.WriteString(",\n ")
+	}
+	a.out.Write(line)
+}
+
+func (a *array) Close() error {
+	a.out.WriteString("]\n")
+	return a.out.Flush()
+}
+
 func writeArray[T any](w io.Writer, items []T, convert func(*T) any) error {
-	out := bufio.NewWriter(w)
-	out.WriteByte('[')
+	out := newArray(w)
 	for i := range items {
-		line, err := json.Marshal(convert(&items[i]))
-		if err != nil {
+		if err := out.add(convert(&items[i])); err != nil {
 			return err
 		}
-		if i > 0 {
-			out.WriteString(",\n ")
-		}
-		for at := bytes.IndexFunc(line, unsafeRune); at >= 0; at = bytes.IndexFunc(line, unsafeRune) {
-			r, size := utf8.DecodeRune(line[at:])
-			fmt.Fprintf(out, `%s\u%04x`, line[:at], r)
-			line = line[at+size:]
-		}
-		out.Write(line)
 	}
-	out.WriteString("]\n")
-	return out.Flush()
+	return out.Close()
+}
+
+// marshal also escapes the characters that JSON allows and a terminal would obey.
+func marshal(item any) ([]byte, error) {
+	line, err := json.Marshal(item)
+	var escaped []byte
+	for at := bytes.IndexFunc(line, unsafeRune); at >= 0; at = bytes.IndexFunc(line, unsafeRune) {
+		r, size := utf8.DecodeRune(line[at:])
+		escaped, line = fmt.Appendf(escaped, `%s\u%04x`, line[:at], r), line[at+size:]
+	}
+	if escaped == nil {
+		return line, err
+	}
+	return append(escaped, line...), err
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"strconv"
 	"time"
 
 	"cb/internal/breaker"
@@ -11,34 +12,55 @@ import (
 func nextTry(c *breaker.Circuit, now time.Time) string {
 	switch s := c.Status(now); {
 	case !s.RetryAt.IsZero() && c.Outage.Wait.InRuns(): // a hold over a wait in runs
-		return "next try after " + moment(s.RetryAt, now) + " and " + plural(c.Outage.Wait.Runs, "more skip")
+		return "next try after " + moment(s.RetryAt, now) + " and " + Plural(c.Outage.Wait.Runs, "more skip")
 	case !s.RetryAt.IsZero():
 		return "next try at " + moment(s.RetryAt, now)
 	case s.State == breaker.Held:
-		return "next try after cb reset"
+		return "next try after cb resume or cb reset"
 	case s.SkipsLeft > 0:
-		return "next try after skipping " + plural(s.SkipsLeft, "more call")
+		return "next try after skipping " + Plural(s.SkipsLeft, "more call")
 	}
 	return "next try on the next call"
 }
 
-func lastSuccess(c *breaker.Circuit, now time.Time) string {
+// NoSuccess says since when a circuit has had none.
+func NoSuccess(c *breaker.Circuit, now time.Time) string {
 	if c.LastSuccess.IsZero() {
 		return "no success yet"
 	}
 	return "no success since " + moment(c.LastSuccess, now)
 }
 
-// Problem says why a circuit fails `status --check`, or gives "". A hold with an
-// end is planned work and no problem. A maxAge of 0 is off.
-func Problem(c *breaker.Circuit, maxAge time.Duration, now time.Time) string {
-	switch s := c.Status(now); {
-	case s.State == breaker.Open, s.State == breaker.HalfOpen:
+// Problem puts a circuit's problem into words.
+func Problem(c *breaker.Standing, problem breaker.Problem) string {
+	switch s := c.Status(c.Now); problem {
+	case breaker.InOutage:
 		return fmt.Sprintf("circuit is %s (%s)", s.State, s.Reason)
-	case s.State == breaker.Held && s.RetryAt.IsZero():
+	case breaker.HeldWithNoEnd:
 		return fmt.Sprintf("circuit is held with no end (%s)", s.Reason)
-	case maxAge > 0 && now.Sub(c.LastSuccess) > maxAge:
-		return lastSuccess(c, now)
+	case breaker.NoRecentSuccess:
+		return NoSuccess(&c.Circuit, c.Now)
+	default:
+		return Plural(c.PendingAlerts(c.Now), "alert") + " could not be delivered; see cb alerts"
 	}
-	return ""
+}
+
+// Process names a process, as far as it is known.
+func Process(host string, pid int) string {
+	if pid == 0 {
+		return "another process"
+	}
+	return "pid " + strconv.Itoa(pid) + " on " + host
+}
+
+// Hold says how long a hold lasts and why.
+func Hold(h breaker.Hold) string {
+	text := "until cb resume"
+	if h.For > 0 {
+		text = "until " + Clock(h.End())
+	}
+	if h.Reason != "" {
+		text += " (" + h.Reason + ")"
+	}
+	return text
 }

@@ -21,26 +21,32 @@ import (
 var (
 	start  = time.Date(2026, 3, 1, 4, 0, 0, 0, time.UTC)
 	policy = breaker.Policy{
-		Threshold: 2, Successes: 1, Backoff: 2, Show: breaker.ShowAll,
+		Threshold: 2, Successes: 1, Backoff: 2,
 		Cooldown: breaker.Cooldown{Time: time.Minute}, MaxCooldown: breaker.Cooldown{Time: time.Hour},
 	}
 	awkward = []string{`a "b" \ c`, "備份", "e\u0301", "👩‍👩‍👧 🇳🇴", "نسخة\u202e", "a,b={c}\\n", "# HELP", strings.Repeat("long", 50)}
 )
 
-// after gives a circuit whose runs, so far apart, exited with the codes.
-func after(name string, apart time.Duration, codes ...int) (c breaker.Circuit, last breaker.Event) {
+// after gives a circuit whose runs exited with the codes.
+func after(name string, codes ...int) (c breaker.Circuit) {
 	c.Name = name
-	for i, code := range codes {
-		now := start.Add(time.Duration(i) * apart)
-		last = c.Record(&policy, c.Admit(&policy, 1, now), breaker.Result{ExitCode: code}, "host", 0, now)
+	for _, code := range codes {
+		result := new(breaker.Judge).Judge(breaker.Result{ExitCode: code})
+		c = c.Apply(&breaker.Finish{Caller: breaker.Caller{Policy: policy}, Ticket: breaker.Ticket{Generation: c.Generation}, Result: result}, start).Circuit
 	}
-	return c, last
+	return c
+}
+
+func printAll(t *testing.T, p Printer, circuits []breaker.Circuit) {
+	for _, c := range circuits {
+		testbed.Must(t, p.Add(&breaker.Standing{Circuit: c, Now: start}))
+	}
+	testbed.Must(t, p.Close())
 }
 
 func awkwardCircuits() (circuits []breaker.Circuit) {
 	for _, name := range awkward {
-		c, _ := after(name, 0, 0, 1, 1)
-		circuits = append(circuits, c)
+		circuits = append(circuits, after(name, 0, 1, 1))
 	}
 	return circuits
 }
@@ -48,9 +54,9 @@ func awkwardCircuits() (circuits []breaker.Circuit) {
 func TestTheTableIsAlignedWithin80Columns(t *testing.T) {
 	circuits := awkwardCircuits()
 	circuits[0].Skipped, circuits[1].Failures = 1_234_567, 1_234_567
-	circuits[2], _ = after("full", 0, make([]int, 50)...)
+	circuits[2] = after("full", make([]int, 50)...)
 	var out strings.Builder
-	testbed.Must(t, View{W: &out, Now: start}.Table(circuits))
+	printAll(t, View{W: &out}.Table(), circuits)
 
 	column, rows := strings.Index(out.String(), "STATE"), 0
 	for line := range strings.Lines(out.String()) {
@@ -69,7 +75,7 @@ func TestTheTableIsAlignedWithin80Columns(t *testing.T) {
 
 func TestPrometheusReadsTheMetrics(t *testing.T) {
 	var out strings.Builder
-	testbed.Must(t, Prometheus(&out, append(awkwardCircuits(), breaker.Circuit{Name: "new"}), start))
+	printAll(t, Prometheus(&out, Labels{}), append(awkwardCircuits(), breaker.Circuit{Name: "new"}))
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(out.String()))
 	testbed.Must(t, err)
@@ -105,7 +111,7 @@ func TestPrometheusReadsTheMetrics(t *testing.T) {
 
 func TestJSONKeepsEveryName(t *testing.T) {
 	var out strings.Builder
-	testbed.Must(t, CircuitsJSON(&out, awkwardCircuits(), start))
+	printAll(t, CircuitsJSON(&out), awkwardCircuits())
 	var rows []struct{ Name string }
 	testbed.Must(t, json.Unmarshal([]byte(out.String()), &rows))
 	for i, name := range awkward {
@@ -115,16 +121,25 @@ func TestJSONKeepsEveryName(t *testing.T) {
 	}
 }
 
-func TestTheHintForACooldownThatSkipsNothing(t *testing.T) {
-	for apart, want := range map[time.Duration]string{
-		time.Minute: "",
-		day:         "cb: j: hint: calls come about 1d apart, so --cooldown 1m skips none at first; --cooldown 1run would pause the job for about 2d\n",
-	} {
-		_, ev := after("j", apart, 0, 1, 1)
-		var out strings.Builder
-		Log{&out, "j"}.Event(ev, &policy)
-		if opened, rest, _ := strings.Cut(out.String(), "\n"); !strings.Contains(opened, "opened") || rest != want {
-			t.Errorf("calls %v apart give %q", apart, &out)
+func TestLabelsAreOnEverySampleAndStayText(t *testing.T) {
+	var labels Labels
+	const value = "a\"b\\\n}=é"
+	testbed.Must(t, labels.Add("user="+value))
+	for _, bad := range []string{"user=again", "circuit=x", "state=x", "outcome=x", "__name__=x", "1a=x", "a-b=x", "=x", "a", "a=\xff"} {
+		if labels.Add(bad) == nil {
+			t.Errorf("%q is accepted", bad)
+		}
+	}
+	var out strings.Builder
+	printAll(t, Prometheus(&out, labels), awkwardCircuits())
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(out.String()))
+	testbed.Must(t, err)
+	for name, family := range families {
+		for _, m := range family.GetMetric() {
+			if last := m.GetLabel()[len(m.GetLabel())-1]; last.GetName() != "user" || last.GetValue() != value {
+				t.Errorf("%s has the labels %v", name, m.GetLabel())
+			}
 		}
 	}
 }

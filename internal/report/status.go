@@ -1,115 +1,100 @@
 package report
 
 import (
-	"io"
+	"bufio"
 	"strconv"
-	"time"
 
 	"cb/internal/breaker"
 )
 
-// View writes circuits for people.
-type View struct {
-	W      io.Writer
-	Now    time.Time
-	Colour bool
+// Printer takes circuits one at a time, so that a large store need not be in memory. Some
+// of the output may wait for Close.
+type Printer interface {
+	Add(*breaker.Standing) error
+	Close() error
 }
 
 // Table writes a line for each circuit, in 80 columns. A name that does not fit
 // gets a line of its own, since a name that is cut short cannot be typed.
-func (v View) Table(circuits []breaker.Circuit) error {
-	const screen, shortStrip, longStrip = 80, 10, 20
-	t := table{right: map[int]bool{2: true, 5: true}, wrap: true}
-	t.add(cells("NAME", "STATE", "FAILS", "LAST RUN", "NEXT TRY", "SKIPS"))
-	for i := range circuits {
-		c := &circuits[i]
-		s, lastRun := c.Status(v.Now), "never"
-		if !c.LastAttempt.IsZero() {
-			lastRun = relative(c.LastAttempt, v.Now)
-		}
-		t.add([]cell{
-			plain(c.Name), v.state(s.State), plain(strconv.Itoa(c.Failures)),
-			plain(lastRun), plain(v.briefNextTry(c, s)), plain(strconv.Itoa(s.Skipped)),
-		})
-	}
+func (v View) Table() Printer { return &statusTable{View: v} }
 
-	room := screen - gap
-	for _, width := range t.widths[1:] {
-		room -= width + gap
-	}
-	t.widths[0] = max(min(t.widths[0], room-shortStrip), len("NAME"))
-	strip := max(min(room-t.widths[0], longStrip), 0)
-	t.widths, t.rows[0] = append(t.widths, strip), append(t.rows[0], plain("RECENT"))
-	for i := range circuits {
-		t.rows[i+1] = append(t.rows[i+1], v.strip(circuits[i].Recent, strip))
-	}
-	return t.write(v.W)
+type statusTable struct {
+	View
+	lines []statusLine
 }
 
-func (v View) briefNextTry(c *breaker.Circuit, s breaker.Status) string {
+type statusLine struct {
+	name, lastRun, nextTry, recent string
+	state                          breaker.State
+	failures, skips                int
+}
+
+func (t *statusTable) Add(c *breaker.Standing) error {
+	s := c.Status(c.Now)
+	t.lines = append(t.lines, statusLine{c.Name, briefLastRun(c), briefNextTry(c, s), marks(c.Recent), s.State, c.Failures, s.Skipped})
+	return nil
+}
+
+func (t *statusTable) cells(l *statusLine) []cell {
+	return []cell{plain(l.name), t.state(l.state), plain(strconv.Itoa(l.failures)), plain(l.lastRun), plain(l.nextTry), plain(strconv.Itoa(l.skips))}
+}
+
+func (t *statusTable) Close() error {
+	if len(t.lines) == 0 {
+		return nil
+	}
+	const screen, shortStrip, longStrip = 80, 10, 20
+	layout, header := table{right: map[int]bool{2: true, 5: true}, wrap: true}, cells("NAME", "STATE", "FAILS", "LAST RUN", "NEXT TRY", "SKIPS")
+	layout.measure(header)
+	for i := range t.lines {
+		layout.measure(t.cells(&t.lines[i]))
+	}
+	room := screen - gap
+	for _, width := range layout.widths[1:] {
+		room -= width + gap
+	}
+	layout.widths[0] = max(min(layout.widths[0], room-shortStrip), len("NAME"))
+	strip := max(min(room-layout.widths[0], longStrip), 0)
+	layout.widths = append(layout.widths, strip)
+
+	out := bufio.NewWriter(t.W)
+	layout.writeRow(out, append(header, plain("RECENT")))
+	for i := range t.lines {
+		layout.writeRow(out, append(t.cells(&t.lines[i]), t.strip(t.lines[i].recent, strip)))
+	}
+	return out.Flush()
+}
+
+// briefLastRun tells of the runs in flight, if there are any, and otherwise of the last that ended.
+func briefLastRun(c *breaker.Standing) string {
+	going, lost := c.Count(breaker.Running, breaker.Orphaned), c.Count(breaker.Lost)
+	switch {
+	case going > 0 && lost > 0:
+		return "running, lost"
+	case going > 1:
+		return strconv.Itoa(going) + " running"
+	case going == 1:
+		return string(c.Runs[0].State) + " " + span(c.Now.Sub(c.Runs[0].Started))
+	case lost > 0:
+		return "lost " + relative(c.Runs[lost-1].Alive, c.Now)
+	case c.LastAttempt.IsZero():
+		return "never"
+	}
+	return relative(c.LastAttempt, c.Now)
+}
+
+func briefNextTry(c *breaker.Standing, s breaker.Status) string {
 	switch {
 	case s.State == breaker.Closed:
 		return "-"
 	case !s.RetryAt.IsZero():
-		return relative(s.RetryAt, v.Now)
+		return relative(s.RetryAt, c.Now)
 	case s.State == breaker.Held:
-		return "on reset"
+		return "on resume"
 	case s.SkipsLeft > 0:
-		return plural(s.SkipsLeft, "skip")
-	case c.Refusal(v.Now) == breaker.SkipTrial:
+		return Plural(s.SkipsLeft, "skip")
+	case c.Trying():
 		return "trying"
 	}
 	return "now"
-}
-
-// The colours, as a terminal's codes.
-const (
-	green  = "32"
-	red    = "31"
-	yellow = "33"
-	cyan   = "36"
-	faint  = "2"
-)
-
-func (v View) paint(colour, text string) string {
-	if !v.Colour {
-		return text
-	}
-	return "\x1b[" + colour + "m" + text + "\x1b[0m"
-}
-
-func (v View) state(s breaker.State) cell {
-	colour := map[breaker.State]string{breaker.Closed: green, breaker.Open: red, breaker.HalfOpen: yellow, breaker.Held: cyan}[s]
-	return cell{v.paint(colour, string(s)), len(s)}
-}
-
-// Legend explains the strip of recent outcomes.
-const Legend = ". success   x failure   ? ignored   - skips   h held   r reset"
-
-// strip draws the last outcomes, newest on the right. It reads without colour.
-func (v View) strip(recent []breaker.Outcome, width int) cell {
-	recent = recent[max(len(recent)-width, 0):]
-	var text []byte
-	for _, outcome := range recent {
-		mark, colour := markOf(outcome)
-		text = append(text, v.paint(colour, mark)...)
-	}
-	return cell{string(text), len(recent)}
-}
-
-func markOf(o breaker.Outcome) (mark, colour string) {
-	switch o {
-	case breaker.Success:
-		return ".", green
-	case breaker.Failure:
-		return "x", red
-	case breaker.Skipped:
-		return "-", yellow
-	case breaker.WasHeld:
-		return "h", cyan
-	case breaker.WasReset:
-		return "r", cyan
-	default:
-		return "?", faint
-	}
 }

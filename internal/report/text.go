@@ -20,7 +20,14 @@ func unsafeRune(r rune) bool {
 }
 
 // safe writes such characters, and bytes that are not UTF-8, as Go would escape them.
-func safe(text string) string {
+func safe(text string) string { return escape(text, unsafeRune) }
+
+// SafeLines is for output on a terminal or in a message. It leaves newlines and tabs as they are.
+func SafeLines(text string) string {
+	return escape(text, func(r rune) bool { return r != '\n' && r != '\t' && unsafeRune(r) })
+}
+
+func escape(text string, unsafeRune func(rune) bool) string {
 	if utf8.ValidString(text) && !strings.ContainsFunc(text, unsafeRune) {
 		return text
 	}
@@ -51,7 +58,8 @@ func ShellWords(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-func plural(n int, noun string) string {
+// Plural writes a count with its noun.
+func Plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
@@ -61,8 +69,8 @@ func plural(n int, noun string) string {
 // Clock writes a moment in the reader's time zone.
 func Clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
 
-// stamp writes a moment for programs, or nothing for the zero time.
-func stamp(t time.Time) string {
+// Stamp writes a moment for programs, or nothing for the zero time.
+func Stamp(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
@@ -95,22 +103,25 @@ func length(d time.Duration) string {
 	return two(day, time.Hour, "d", "h")
 }
 
-// relative writes a moment in one unit, to be read at a glance.
-func relative(t, now time.Time) string {
-	d := t.Sub(now).Abs()
-	text := fmt.Sprintf("%dd", d.Round(day)/day)
-	switch {
+// span writes a time in one unit, to be read at a glance.
+func span(d time.Duration) string {
+	in := func(unit time.Duration, symbol string) string { return strconv.Itoa(int(d.Round(unit)/unit)) + symbol }
+	switch d = d.Abs(); {
 	case d < 100*time.Second:
-		text = fmt.Sprintf("%ds", d.Round(time.Second)/time.Second)
+		return in(time.Second, "s")
 	case d < 100*time.Minute:
-		text = fmt.Sprintf("%dm", d.Round(time.Minute)/time.Minute)
+		return in(time.Minute, "m")
 	case d < 2*day:
-		text = fmt.Sprintf("%dh", d.Round(time.Hour)/time.Hour)
+		return in(time.Hour, "h")
 	}
+	return in(day, "d")
+}
+
+func relative(t, now time.Time) string {
 	if t.After(now) {
-		return "in " + text
+		return "in " + span(t.Sub(now))
 	}
-	return text + " ago"
+	return span(now.Sub(t)) + " ago"
 }
 
 // moment writes both when something was or will be, and how far off that is.

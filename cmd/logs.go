@@ -1,0 +1,83 @@
+package cmd
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"cb/internal/config"
+	"cb/internal/hint"
+	"cb/internal/report"
+	"cb/store"
+)
+
+func (a *app) logsCommand() *cobra.Command {
+	var asJSON bool
+	c := &cobra.Command{
+		Use:   "logs [flags] NAME | -- COMMAND [ARG...]",
+		Short: "Print the output that was kept of a run",
+		Long: `Print the last 32 KiB that the newest run wrote, of those whose output was kept.
+With --quiet, cb keeps the last 10 failures. cb run --keep-output changes that.`,
+		Example: `  cb logs backup
+  cb logs backup --run 2`,
+		ValidArgsFunction: a.completeName,
+		RunE: func(c *cobra.Command, args []string) error {
+			name, err := circuitName(c, args)
+			if err != nil {
+				return err
+			}
+			nth, err := ownFlag(c, "run", func(n *int, text string) error { return config.ParseCount(n, text, 1, 1_000_000) })
+			if err != nil {
+				return err
+			}
+			return a.logs(name, nth, asJSON)
+		},
+	}
+	c.Flags().String("run", "", "print the `N`th newest")
+	c.Flags().BoolVar(&asJSON, "json", false, "print all that is kept, as a JSON array")
+	return c
+}
+
+// logs is given 0 if no run was chosen.
+func (a *app) logs(name string, nth int, asJSON bool) error {
+	cs, _, err := a.open(reading)
+	if err != nil {
+		return err
+	}
+	kept, err := cs.Outputs(name)
+	if err != nil {
+		return err
+	}
+	var missing error
+	switch index := len(kept) - max(nth, 1); {
+	case len(kept) == 0:
+		missing = problem{hint.With(fmt.Errorf("%s: no output is kept", name), "run the job with --quiet, or with --keep-output failures or all")}
+	case index < 0:
+		kept, missing = nil, problem{fmt.Errorf("%s: the output of only %s is kept", name, report.Plural(len(kept), "run"))}
+	case nth > 0 || !asJSON:
+		kept = kept[index : index+1]
+	}
+	if asJSON {
+		return cmp.Or(report.OutputsJSON(os.Stdout, kept), missing)
+	}
+	if missing != nil {
+		return missing
+	}
+	return a.printOutput(name, &kept[0])
+}
+
+// printOutput gives a program the bytes as they were, and a person text that is safe.
+func (a *app) printOutput(name string, output *store.Output) error {
+	text := output.Text
+	if term.IsTerminal(1) {
+		a.log.Printf("%s: %s", name, report.OutputHeading(output, time.Now()))
+		text = report.SafeLines(text)
+	}
+	_, err := io.WriteString(os.Stdout, text)
+	return err
+}

@@ -1,0 +1,64 @@
+package cmd
+
+import (
+	"cmp"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"cb/internal/breaker"
+	"cb/internal/report"
+)
+
+func (a *app) psCommand() *cobra.Command {
+	var asJSON bool
+	c := &cobra.Command{
+		Use:   "ps [flags] [NAME... | -- COMMAND [ARG...]]",
+		Short: "List the runs that are going",
+		Long: `List the runs that have begun and are not recorded, oldest first. To end one,
+kill its PID. It needs only read permission, and changes nothing.
+
+  running   its cb is alive
+  orphaned  its cb was killed, and steps of the job live on; PID is one of them
+  lost      its cb is gone and left no result; the next call records it`,
+		Example: `  cb ps
+  cb ps 'db/*' --json`,
+		ValidArgsFunction: a.completeNames,
+		RunE: func(c *cobra.Command, args []string) error {
+			words, err := circuitWords(c, args)
+			if err != nil {
+				return err
+			}
+			return a.ps(words, asJSON)
+		},
+	}
+	c.Flags().BoolVar(&asJSON, "json", false, "print a JSON array")
+	return c
+}
+
+func (a *app) ps(words []string, asJSON bool) error {
+	cs, _, err := a.open(reading)
+	if err != nil {
+		return err
+	}
+	chosen, err := cs.Running(words)
+	if err != nil {
+		return err
+	}
+	if chosen.NoRuns != nil {
+		a.log.Warn(chosen.NoRuns)
+	}
+	var lines []report.RunLine
+	unreadable := chosen.Each(func(c *breaker.Standing) error {
+		for _, r := range c.Runs {
+			lines = append(lines, report.RunLine{Run: r, Trial: c.IsTrial(&r), Now: c.Now})
+		}
+		return nil
+	})
+	slices.SortStableFunc(lines, func(a, b report.RunLine) int { return a.Started.Compare(b.Started) })
+	if asJSON {
+		return cmp.Or(report.RunsJSON(os.Stdout, lines), unreadable)
+	}
+	return cmp.Or(view().Runs(lines), unreadable)
+}

@@ -1,0 +1,45 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"cb/internal/breaker"
+)
+
+func (a *app) resumeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "resume NAME... | -- COMMAND [ARG...]",
+		Short: "Lift holds",
+		Long: `Lift the holds of circuits. An outage beneath a hold goes on as it was; to end
+that too, use cb reset.`,
+		Example: `  cb resume backup
+  cb resume 'db/*'`,
+		ValidArgsFunction: a.completeNames,
+		RunE: func(c *cobra.Command, args []string) error {
+			words, err := someCircuitWords(c, args)
+			if err != nil {
+				return err
+			}
+			return a.resume(words)
+		},
+	}
+}
+
+func (a *app) resume(words []string) error {
+	chosen, _, err := a.choose(writing, words)
+	if err != nil {
+		return err
+	}
+	said := false
+	err = chosen.Resume(func(ev *breaker.Event) {
+		if said = true; ev.Changed {
+			a.log.Printf("%s: resumed, and is %s", ev.Circuit.Name, ev.Circuit.Status(ev.Now).State)
+		} else {
+			a.log.Printf("%s: was not held", ev.Circuit.Name)
+		}
+	})
+	if err == nil && !said {
+		a.log.Printf("none of these circuits was held")
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+package alert
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Refusal is an answer other than a 2xx.
+type Refusal struct {
+	Status     int
+	RetryAfter time.Duration // 0 unless the receiver asked for a pause
+}
+
+func (r *Refusal) Error() string {
+	return strings.TrimSpace(fmt.Sprint("status ", r.Status, " ", http.StatusText(r.Status)))
+}
+
+// IsFinal reports whether an error says that the same request will never succeed.
+func IsFinal(err error) bool {
+	r, refused := errors.AsType[*Refusal](err)
+	return refused && r.Status/100 == 4 && r.Status != http.StatusRequestTimeout && r.Status != http.StatusTooManyRequests
+}
+
+// ErrNoAnswer is the error of a request whose time ran out.
+var ErrNoAnswer = errors.New("no answer in time")
+
+// transport is used without an http.Client, which would follow redirects and quote the
+// URL in its errors.
+var transport = sync.OnceValue(func() *http.Transport {
+	return &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10}
+})
+
+// request is a POST, unless get is set.
+type request struct {
+	url    url.URL
+	get    bool
+	header http.Header
+	body   []byte
+}
+
+// send makes one try. It reads the answer's head, and none of its body.
+func (r *request) send(ctx context.Context) error {
+	target := r.url
+	target.User = nil
+	req := (&http.Request{Method: http.MethodPost, URL: &target, Header: http.Header{"User-Agent": {"cb"}}}).WithContext(ctx)
+	if r.get {
+		req.Method = http.MethodGet
+	} else if len(r.body) > 0 {
+		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(r.body)), int64(len(r.body))
+	}
+	for name, values := range r.header {
+		req.Header[name] = values
+	}
+	if user := r.url.User; user != nil {
+		password, _ := user.Password()
+		req.SetBasicAuth(user.Username(), password)
+	}
+	answer, err := transport().RoundTrip(req)
+	if err != nil {
+		return explain(ctx, err)
+	}
+	answer.Body.Close()
+	if answer.StatusCode/100 == 2 {
+		return nil
+	}
+	return &Refusal{answer.StatusCode, retryAfter(answer.Header.Get("Retry-After"))}
+}
+
+func explain(ctx context.Context, err error) error {
+	const limit = 200
+	text := err.Error()
+	switch {
+	case ctx.Err() != nil:
+		return ErrNoAnswer
+	case strings.Contains(text, "malformed"): // it quotes the answer, which can repeat the request
+		return errors.New("the answer is not HTTP")
+	}
+	return errors.New(strings.ToValidUTF8(text[:min(len(text), limit)], ""))
+}
+
+// retryAfter reads seconds or a date, and gives 0 for anything else.
+func retryAfter(header string) time.Duration {
+	const longest = 7 * 24 * time.Hour
+	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, longest.Seconds()) * float64(time.Second))
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return min(max(time.Until(at), 0), longest)
+	}
+	return 0
+}
+
+// withQuery sets parameters, given as names and values, and leaves the others as they were written.
+func withQuery(u url.URL, pairs ...string) url.URL {
+	var kept, added []string
+	replaced := map[string]bool{}
+	for i := 0; i < len(pairs); i += 2 {
+		replaced[pairs[i]], added = true, append(added, pairs[i]+"="+url.QueryEscape(pairs[i+1]))
+	}
+	for pair := range strings.SplitSeq(u.RawQuery, "&") {
+		if name, _, _ := strings.Cut(pair, "="); pair != "" && !replaced[name] {
+			kept = append(kept, pair)
+		}
+	}
+	u.RawQuery = strings.Join(append(kept, added...), "&")
+	return u
+}

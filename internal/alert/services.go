@@ -1,0 +1,112 @@
+package alert
+
+import (
+	"context"
+	"encoding/json"
+	"mime"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"cb/internal/breaker"
+	"cb/internal/report"
+)
+
+// The most bytes of text for each service. ntfy takes more as a file, Slack splits it
+// and with it the code block, and Discord refuses it.
+const (
+	ntfyLimit    = 4000
+	slackLimit   = 3800
+	discordLimit = 2000
+)
+
+// webhookJSON is the body for a plain URL. The field names are a promise to receivers.
+type webhookJSON struct {
+	ID       string        `json:"id"`
+	Event    string        `json:"event"`
+	Circuit  string        `json:"circuit"`
+	State    breaker.State `json:"state"`
+	Reason   *string       `json:"reason"`
+	Host     string        `json:"host"`
+	Time     string        `json:"time"`
+	ExitCode *int          `json:"exit_code"`
+	Failures int           `json:"failures"`
+	Skipped  int           `json:"skipped"`
+	RetryAt  *string       `json:"retry_at"`
+	Output   *string       `json:"output"`
+	Text     string        `json:"text"`
+}
+
+// Post makes one try at delivering an alert to the destination's URL.
+func (d *Destination) Post(ctx context.Context, circuit string, a *breaker.Alert) (err error) {
+	m := report.Alert(circuit, a)
+	r := request{url: *d.url, header: http.Header{"Content-Type": {"application/json"}}}
+	switch d.service {
+	case ntfy:
+		priority := "default"
+		if a.Event == breaker.EventOpened {
+			priority = "high"
+		}
+		r.header = http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "Title": {mime.BEncoding.Encode("utf-8", m.Title)}, "Priority": {priority}}
+		r.body = []byte(fit(m, ntfyLimit, report.Message.Body))
+	case slack:
+		escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
+		r.body, err = json.Marshal(map[string]any{"text": fit(m, slackLimit, func(m report.Message) string { return escape(chatText(m)) })})
+	case discord:
+		r.url = withQuery(r.url, "wait", "true") // or a message that was not saved gives no error
+		r.body, err = json.Marshal(map[string]any{"content": fit(m, discordLimit, chatText), "allowed_mentions": map[string]any{"parse": []string{}}})
+	default:
+		r.body, err = json.Marshal(webhookJSON{
+			ID: a.ID, Event: a.Event, Circuit: circuit, State: a.State, Reason: report.OrNull(a.Reason), Host: a.Host,
+			Time: report.Stamp(a.Time), ExitCode: report.OnlyIf(a.Ran, a.ExitCode), Failures: a.Failures, Skipped: a.Skipped,
+			RetryAt: report.OrNull(report.Stamp(a.RetryAt)), Output: report.OrNull(a.LastError), Text: m.String(),
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return r.send(ctx)
+}
+
+// Variables tell the destination's command about an alert.
+func Variables(circuit string, a *breaker.Alert) []string {
+	return append(report.Variables(circuit, &a.Facts), "CB_EVENT="+a.Event, "CB_ALERT_ID="+a.ID, "CB_TEXT="+report.Alert(circuit, a).String())
+}
+
+// chatText puts all of a message into code, where no service reads markup or mentions.
+// A space of no width keeps backticks from ending the block.
+func chatText(m report.Message) string {
+	const noWidth = "\u200b"
+	title := strings.NewReplacer("`", "'", "@", "@"+noWidth).Replace(m.Title)
+	body := m.Body()
+	if strings.Contains(body, "``") || strings.Contains(body, "~~~") {
+		body = strings.NewReplacer("`", "`"+noWidth, "~", "~"+noWidth).Replace(body)
+	}
+	return "`" + title + "`\n```\n" + body + "\n```"
+}
+
+// fit renders a message within a limit. It gives up the start of the output first, and
+// then the ends of the other parts.
+func fit(m report.Message, limit int, render func(report.Message) string) string {
+	const ellipsis = "…"
+	for {
+		text := render(m)
+		step := (len(text)-limit)/5 + len(ellipsis) + 1 // an escape can be five times as long as its character
+		switch {
+		case len(text) <= limit:
+			return text
+		case len(m.Output) > step:
+			m.Output = ellipsis + strings.ToValidUTF8(m.Output[step:], "")
+		case m.Output != "":
+			m.Output = ""
+		default:
+			longest := &m.Details
+			for _, part := range []*string{&m.Further, &m.Title} {
+				if len(*part) > len(*longest) {
+					longest = part
+				}
+			}
+			*longest = strings.ToValidUTF8((*longest)[:max(len(*longest)-step-utf8.UTFMax, 0)], "") + ellipsis
+		}
+	}
+}

@@ -1,0 +1,176 @@
+package breaker
+
+import (
+	"slices"
+	"time"
+)
+
+// Call asks whether a job may run now. A skip is recorded, and so is an admission that
+// must keep other calls out. A healthy admission changes nothing.
+type Call struct {
+	Caller
+	Force bool
+
+	// What the caller found outside the circuit.
+	Over    []uint64  // the trials and the claim whose runs are no longer running
+	Going   time.Time // when the newest other run began that is still going
+	Needs   string    // a needed circuit that is not closed
+	Overlap string    // who has the lock that the caller failed to get
+
+	Ready   bool // the caller has taken its locks and tried to mark its run
+	Marked  bool // and the mark is there, so others can tell whether the run is alive
+	Patient bool // the caller would rather wait than be skipped
+	Quiet   bool // a skip prints only as a reminder
+}
+
+// Verdict is the answer to a Call.
+type Verdict int
+
+// The verdicts. The last two change nothing, and the caller is to ask again.
+const (
+	Admit   Verdict = iota + 1
+	Skip            // for the event's reason
+	Wait            // the event's reason to skip may pass
+	Prepare         // the call would be admitted, once it is Ready
+)
+
+// Ticket is the proof that a run was admitted, and of when.
+type Ticket struct {
+	Created    time.Time // of the circuit; zero if it did not exist yet
+	Generation int
+	Trial      uint64 // 0 unless the run is a trial
+	Late       bool   // from the start: the run went past a hold or a failed store
+	Began      time.Time
+}
+
+// keptTrials bounds the record when forced tickets are never handed back.
+const keptTrials = 100
+
+func (call *Call) apply(ev *Event, now time.Time) {
+	reason := ev.Circuit.refusal(call, now)
+	switch {
+	case reason == "" && !call.Ready:
+		ev.Verdict = Prepare
+	case reason == "":
+		call.admit(ev, now)
+	case call.Patient && ev.Circuit.passesWithTime(reason):
+		ev.Verdict, ev.Entry = Wait, call.skipEntry(reason, now)
+	default:
+		call.skip(ev, reason, now)
+	}
+}
+
+// refusal gives the first reason to skip that applies, or "".
+func (c *Circuit) refusal(call *Call, now time.Time) string {
+	if !call.Force {
+		switch state := c.Status(now).State; {
+		case state == Held:
+			return SkipHeld
+		case !c.RecentRun(call, now).IsZero():
+			return SkipRecent
+		case call.Needs != "":
+			return SkipNeeds
+		case state == Open && !call.Policy.Observe:
+			return SkipOpen
+		case state == HalfOpen && !call.Policy.Observe && now.Before(c.SlotFreeAt(call.Over)):
+			return SkipTrial
+		}
+	}
+	if call.Overlap != "" {
+		return SkipOverlap
+	}
+	return ""
+}
+
+// RecentRun gives the start of the run that --min-interval makes this call give way to,
+// or zero. A start in the future means that the clock went back, and keeps nobody out.
+func (c *Circuit) RecentRun(call *Call, now time.Time) (began time.Time) {
+	starts := []time.Time{c.SuccessBegan, call.Going}
+	if !slices.Contains(call.Over, c.Claim.ID) {
+		starts = append(starts, c.Claim.Since)
+	}
+	for _, start := range starts {
+		if !start.IsZero() && !start.After(now) && now.Sub(start) < call.Policy.MinInterval {
+			began = latest(began, start)
+		}
+	}
+	return began
+}
+
+// passesWithTime reports whether a reason to skip is worth waiting for.
+func (c *Circuit) passesWithTime(reason string) bool {
+	return reason != SkipRecent && !c.SpendsARun(reason)
+}
+
+// SpendsARun reports whether a skip for this reason counts down a wait in runs. Such a
+// wait would never end if its skips could not be recorded.
+func (c *Circuit) SpendsARun(reason string) bool {
+	return reason == SkipOpen && c.Outage.Wait.InRuns()
+}
+
+func (call *Call) skipEntry(reason string, now time.Time) Entry {
+	e := Entry{Time: now, Outcome: Skipped, Reason: reason, Host: call.Host}
+	switch reason {
+	case SkipNeeds:
+		e.Cause = call.Needs
+	case SkipOverlap:
+		e.Cause = call.Overlap
+	}
+	return e
+}
+
+func (call *Call) skip(ev *Event, reason string, now time.Time) {
+	c := ev.edit(now)
+	c.noteCall(&call.Caller, now, now)
+	c.endRuns(call.Over...)
+	c.Totals.Skips++
+	if c.Status(now).State != Closed {
+		c.Skipped++
+	}
+	if c.SpendsARun(reason) {
+		c.Outage.Wait.Runs--
+	}
+	ev.Verdict, ev.Entry = Skip, ev.log(call.skipEntry(reason, now))
+	if reason != SkipRecent { // which is no trouble, and so nothing to be reminded of
+		ev.remind(&call.Caller, call.Quiet, !call.Quiet, now)
+	}
+}
+
+// admit lets a call run. During an outage the run is a trial, and takes the slot.
+func (call *Call) admit(ev *Event, now time.Time) {
+	c := &ev.Circuit
+	late := c.Hold.Active(now)
+	isTrial := !late && c.Outage.Active()
+	claims := call.Policy.MinInterval > 0 && call.Marked
+	introduces := call.Command != "" && !c.Exists() // so that status can say what the name stands for
+	if isTrial || claims || introduces {
+		ev.edit(now)
+		c.describe(&call.Caller)
+		c.LastCall = now
+		c.endRuns(call.Over...)
+	}
+	ev.Verdict, ev.Ticket = Admit, Ticket{Created: c.Created, Generation: c.Generation, Began: now, Late: late}
+	if isTrial {
+		going := without(c.Trials, func(t Trial) bool { return !now.Before(t.End()) })
+		c.Trials = appendCapped(going, Trial{ID: call.ID, Since: now, Limit: call.Policy.TrialLimit, Marked: call.Marked}, keptTrials)
+		ev.Ticket.Trial = call.ID
+	}
+	if claims {
+		c.Claim = Claim{ID: call.ID, Since: now}
+	}
+}
+
+// endRuns frees the slots and the claim that these runs hold.
+func (c *Circuit) endRuns(ids ...uint64) {
+	c.Trials = without(c.Trials, func(t Trial) bool { return slices.Contains(ids, t.ID) })
+	if slices.Contains(ids, c.Claim.ID) {
+		c.Claim = Claim{}
+	}
+}
+
+// StopsRetries reports whether the circuit has been held or opened since it issued t.
+func (c *Circuit) StopsRetries(p *Policy, t Ticket, now time.Time) bool {
+	held := c.Hold.Active(now) && c.Hold.Since.After(t.Began)
+	opened := c.Outage.Active() && c.Outage.WaitFrom.After(t.Began)
+	return c.Generation != t.Generation && (held || opened && !p.Observe)
+}

@@ -1,0 +1,158 @@
+package circuits
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"cb/internal/breaker"
+	"cb/internal/hint"
+	"cb/store"
+)
+
+// ErrUnknown is in the error for a name that no circuit has, or a pattern that none fits.
+var ErrUnknown = errors.New("no circuit")
+
+// Selection is the circuits that some names and patterns stand for. It holds only their
+// names, and reads the circuits a batch at a time, so that memory stays small and the
+// store is never locked while something is printed.
+type Selection struct {
+	*Circuits
+	Names []string // sorted
+
+	// NoRuns says why the runs in flight could not be read. The circuits then seem to have none.
+	NoRuns error
+
+	exact []string                 // the words that are not patterns
+	marks map[string][]breaker.Run // by circuit
+}
+
+// Select chooses circuits, or all if there are no words. A circuit exists once it has a
+// record or a run. Beside ErrUnknown it returns those that it did find.
+func (cs *Circuits) Select(words []string) (*Selection, error) {
+	s := &Selection{Circuits: cs, exact: slices.DeleteFunc(slices.Clone(words), breaker.IsPattern)}
+	s.exact = slices.Compact(slices.Sorted(slices.Values(s.exact)))
+	existing, err := s.recorded(words)
+	if err != nil {
+		return nil, err
+	}
+	s.readMarks(words)
+	existing = slices.AppendSeq(existing, maps.Keys(s.marks))
+	slices.Sort(existing)
+	if s.Names = slices.Compact(existing); len(words) == 0 {
+		return s, nil
+	}
+
+	patterns := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return !breaker.IsPattern(word) })
+	s.Names = slices.DeleteFunc(s.Names, func(name string) bool {
+		return !s.isExact(name) && !slices.ContainsFunc(patterns, func(pattern string) bool { return breaker.Match(pattern, name) })
+	})
+	for _, word := range words {
+		_, found := slices.BinarySearch(s.Names, word)
+		if !found && !slices.ContainsFunc(s.Names, func(name string) bool { return breaker.Match(word, name) }) {
+			return s, cs.unknown(word)
+		}
+	}
+	return s, nil
+}
+
+// recorded gives at least those names with a record that the words can stand for.
+func (s *Selection) recorded(words []string) (names []string, _ error) {
+	if len(words) == 0 || slices.ContainsFunc(words, breaker.IsPattern) {
+		return s.Circuits.Names()
+	}
+	for batch := range slices.Chunk(s.exact, store.Batch) {
+		l, err := s.Read(context.Background(), batch...)
+		if err != nil {
+			return nil, err
+		}
+		for i := range l.Circuits {
+			if l.Circuits[i].Exists() {
+				names = append(names, l.Circuits[i].Name)
+			}
+		}
+	}
+	return names, nil
+}
+
+func (s *Selection) readMarks(words []string) {
+	only := ""
+	if len(words) == 1 && len(s.exact) == 1 {
+		only = s.exact[0]
+	}
+	var runs []breaker.Run
+	runs, s.NoRuns = s.Runs(context.Background(), only)
+	s.marks = map[string][]breaker.Run{}
+	for _, r := range runs {
+		s.marks[r.Circuit] = append(s.marks[r.Circuit], r)
+	}
+}
+
+func (cs *Circuits) unknown(word string) error {
+	all, _ := cs.Names() // it only improves the message
+	return hint.Near(fmt.Errorf("%w %s in the store %s", ErrUnknown, hint.Quote(word), cs), word, all)
+}
+
+// isExact reports whether a circuit was named, and did not merely fit a pattern.
+func (s *Selection) isExact(name string) bool {
+	_, found := slices.BinarySearch(s.exact, name)
+	return found
+}
+
+// Each shows visit the circuits by name. One that cannot be read does not stand in the way
+// of the rest, and is the error in the end.
+func (s *Selection) Each(visit func(*breaker.Standing) error) (unreadable error) {
+	for batch := range slices.Chunk(s.Names, store.Batch) {
+		l, err := s.Read(context.Background(), batch...)
+		if err != nil && len(l.Circuits) == 0 {
+			return err
+		}
+		unreadable = cmp.Or(unreadable, err)
+		for i := range l.Circuits {
+			c := s.standing(&l.Circuits[i], l)
+			if !c.Exists() && len(c.Runs) == 0 {
+				continue // it has been forgotten meanwhile
+			}
+			if err := visit(c); err != nil {
+				return err
+			}
+		}
+	}
+	return unreadable
+}
+
+func (s *Selection) standing(c *breaker.Circuit, l store.Listing) *breaker.Standing {
+	marks := s.marks[c.Name]
+	standing := &breaker.Standing{Circuit: *c, Now: l.Now, Over: s.LapsedTrials(context.Background(), c, l.Now)}
+	if s.NoRuns == nil {
+		standing.Over = append(standing.Over, c.Over(marks, l.Now)...)
+	}
+	for i := range marks {
+		if c.Began(&marks[i]) || !c.Exists() {
+			standing.Runs = append(standing.Runs, marks[i])
+		}
+	}
+	return standing
+}
+
+// Running chooses the circuits that have runs in flight. Without words it reads no other.
+func (cs *Circuits) Running(words []string) (s *Selection, err error) {
+	if len(words) > 0 {
+		s, err = cs.Select(words)
+	} else {
+		s = &Selection{Circuits: cs}
+		s.readMarks(nil)
+		s.Names = slices.Sorted(maps.Keys(s.marks))
+		if err = s.NoRuns; err != nil && cs.Local {
+			_, err = cs.Read(context.Background()) // only a fault of the state file itself is an error
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.Names = slices.DeleteFunc(s.Names, func(name string) bool { return len(s.marks[name]) == 0 })
+	return s, nil
+}

@@ -1,0 +1,146 @@
+package circuits
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"cb/internal/breaker"
+	"cb/internal/report"
+	"cb/store"
+)
+
+// steer applies an op to each circuit, and shows done what came of it.
+func (s *Selection) steer(op func(*breaker.Standing, breaker.Steering) breaker.Op, done func(*breaker.Event)) error {
+	return s.Each(func(c *breaker.Standing) error {
+		ev, err := s.Apply(context.Background(), c.Name, op(c, breaker.Steering{Caller: s.Caller(), Running: len(c.Runs) > 0}))
+		if err == nil {
+			done(&ev)
+		}
+		return err
+	})
+}
+
+// Reset closes the circuits, but for those that are held and were not named exactly. The
+// end of an outage is told to the destinations that notify gives.
+func (s *Selection) Reset(notify func(*breaker.Circuit) []breaker.Destination, done func(*breaker.Event)) error {
+	return s.steer(func(c *breaker.Standing, by breaker.Steering) breaker.Op {
+		by.Notify = notify(&c.Circuit)
+		return &breaker.Reset{Steering: by, SpareHeld: !s.isExact(c.Name)}
+	}, done)
+}
+
+// Hold skips the circuits' calls for a time, or with no end if that is 0. It shortens an
+// earlier hold only on a circuit that was named exactly.
+func (s *Selection) Hold(length time.Duration, reason string, done func(*breaker.Event)) error {
+	return s.steer(func(c *breaker.Standing, by breaker.Steering) breaker.Op {
+		return &breaker.PutOnHold{Steering: by, For: length, Reason: reason, KeepLonger: !s.isExact(c.Name)}
+	}, done)
+}
+
+// Resume lifts the circuits' holds. Of those that had none, it shows done only the ones
+// that were named exactly.
+func (s *Selection) Resume(done func(*breaker.Event)) error {
+	return s.steer(func(_ *breaker.Standing, by breaker.Steering) breaker.Op { return &breaker.Resume{Steering: by} }, func(ev *breaker.Event) {
+		if ev.Changed || s.isExact(ev.Circuit.Name) {
+			done(ev)
+		}
+	})
+}
+
+// ErrNotDrained is in the errors of a Drain that did not come to an end.
+var ErrNotDrained = errors.New("not idle")
+
+type notDrained struct{ error }
+
+func (notDrained) Is(target error) bool { return target == ErrNotDrained }
+
+// Drain follows Hold. It waits until no run of the circuits is going, for as long as they
+// all stay held. If it gives up, the error has a line for each run.
+func (s *Selection) Drain(limit time.Duration) error {
+	deadline := time.Now().Add(limit)
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+		going, lifted, err := s.stillGoing()
+		switch left := time.Until(deadline); {
+		case err != nil:
+			return err
+		case len(lifted) > 0, len(going) == 0, left <= 0:
+			return errors.Join(append(lifted, going...)...)
+		default:
+			time.Sleep(min(pause, left))
+		}
+	}
+}
+
+// stillGoing reads the marks after the hold was stored. A call marks its run before it reads
+// the circuit, so it either has a mark here or has seen the hold.
+func (s *Selection) stillGoing() (going, lifted []error, _ error) {
+	if s.readMarks(nil); s.NoRuns != nil {
+		return nil, nil, s.NoRuns
+	}
+	err := s.Each(func(c *breaker.Standing) error {
+		if !c.Hold.Active(c.Now) {
+			lifted = append(lifted, notDrained{fmt.Errorf("%s: the hold has ended, so a run can start", c.Name)})
+		}
+		for _, r := range s.marks[c.Name] {
+			if r.Going() && !c.TurnsAway(&r) {
+				going = append(going, notDrained{fmt.Errorf("%s: still %s: %s", c.Name, r.State, report.Process(r.Host, r.LivePID()))})
+			}
+		}
+		return nil
+	})
+	return going, lifted, err
+}
+
+// Forget deletes the circuits with their lost runs, but for those that are held and were not
+// named exactly. If idle is not 0, it deletes only those that have been idle for so long.
+func (s *Selection) Forget(idle time.Duration, done func(name string)) error {
+	if idle > 0 && s.NoRuns != nil {
+		return s.NoRuns
+	}
+	goes := func(c *breaker.Circuit, now time.Time) bool {
+		if idle > 0 {
+			return c.Idle(idle, s.marks[c.Name], now)
+		}
+		return s.isExact(c.Name) || !c.Hold.Active(now)
+	}
+	var chosen []string
+	unreadable := s.Each(func(c *breaker.Standing) error {
+		if goes(&c.Circuit, c.Now) {
+			chosen = append(chosen, c.Name)
+		}
+		return nil
+	})
+	for batch := range slices.Chunk(chosen, store.Batch) {
+		deleted, err := ask(context.Background(), s.Circuits, func(ctx context.Context) ([]string, error) { return s.delete(ctx, batch, goes) })
+		for _, name := range deleted {
+			done(name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return unreadable
+}
+
+func (s *Selection) delete(ctx context.Context, names []string, test func(*breaker.Circuit, time.Time) bool) ([]string, error) {
+	deleted, err := s.Store.Delete(ctx, names, test)
+	var lost []breaker.Run
+	for _, name := range deleted {
+		lost = append(lost, slices.DeleteFunc(s.marks[name], func(r breaker.Run) bool { return r.Going() })...)
+	}
+	if err == nil && len(lost) > 0 {
+		err = s.Store.Unmark(ctx, lost)
+	}
+	return deleted, err
+}
+
+// Shrink gives the room of forgotten circuits back, where the store can.
+func (cs *Circuits) Shrink() error {
+	if shrinker, can := cs.Store.(store.Shrinker); can {
+		return cs.Named(shrinker.Shrink(context.Background(), cs.Timeout))
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+// Package outbox delivers the alerts that wait in a circuit.
+//
+// An alert is stored in the same change as its cause, and leaves the circuit only after it
+// has been delivered. So a kill at any point loses none, and at worst repeats one. A lease
+// for each circuit and destination lets one process send at a time, which keeps the order.
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"cb/internal/alert"
+	"cb/internal/breaker"
+	"cb/internal/circuits"
+	"cb/internal/proc"
+	"cb/internal/report"
+	"cb/store"
+)
+
+// Sending a circuit's alerts takes so long at most. The last of that is kept for noting
+// how the last try went, and for ending a command.
+const (
+	sendingTime = 9800 * time.Millisecond
+	notingTime  = 800 * time.Millisecond
+)
+
+// Sender sends alerts for one process.
+type Sender struct {
+	Circuits *circuits.Circuits
+	Signals  *proc.Signals
+	Log      report.Log
+
+	// Now is for `cb alerts --send`: it waits out no pause, and warns of every failure.
+	Now bool
+
+	silent sync.Map // the destinations that have used up all the time once, by ID
+}
+
+// Send delivers what waits in the circuit, as an event left it, for any of the destinations.
+// If nothing is due it does nothing at all. Destinations do not wait for one another.
+func (s *Sender) Send(ev *breaker.Event, to []alert.Destination) {
+	var sending sync.WaitGroup
+	for i := range to {
+		_, isSilent := s.silent.Load(to[i].ID)
+		if route := ev.Circuit.PendingFor(to[i].ID, ev.Now); !isSilent && s.isDue(&route, ev.Now) {
+			q := queue{Sender: s, circuit: ev.Circuit.Name, to: &to[i], log: report.Log{W: s.Log.W, Circuit: ev.Circuit.Name}}
+			sending.Go(func() { q.send(ev.Alerted || s.Now) })
+		}
+	}
+	sending.Wait()
+}
+
+func (s *Sender) isDue(route *breaker.Route, now time.Time) bool {
+	return route.Due(now) || s.Now && len(route.Alerts) > 0
+}
+
+// queue is one circuit's alerts for one destination.
+type queue struct {
+	*Sender
+	circuit string
+	to      *alert.Destination
+	log     report.Log
+}
+
+// send waits for its turn only if told to. A caller that has just stored an alert must, since
+// the sender before it may have looked for the last time already.
+func (q *queue) send(awaitTurn bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), sendingTime)
+	defer cancel()
+	tryCtx, cancelTries := context.WithTimeout(ctx, sendingTime-notingTime)
+	defer cancelTries()
+
+	lease, err := q.lock(tryCtx, awaitTurn)
+	if lease != nil {
+		defer lease.Release(ctx)
+		err = q.drain(ctx, tryCtx)
+	}
+	if err != nil {
+		q.log.Warn(fmt.Errorf("alerts for %s have to wait: %w", q.to.Label, err))
+	}
+}
+
+// lock gives no lease and no error if another process is sending.
+func (q *queue) lock(ctx context.Context, awaitTurn bool) (store.Lease, error) {
+	ctx, cancel := q.Circuits.Within(ctx)
+	defer cancel()
+	key := "alerts:" + strconv.FormatUint(q.to.ID, 16) + ":" + q.circuit
+	for waited := false; ; waited = true {
+		lease, err := q.Circuits.Store.Lock(ctx, key)
+		_, taken := errors.AsType[*store.TakenError](err)
+		if err == nil || !taken && (!waited || ctx.Err() == nil) {
+			return lease, q.Circuits.Named(err)
+		}
+		if !awaitTurn {
+			return nil, nil
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+			return nil, nil
+		}
+	}
+}
+
+// drain sends in order, until the queue is empty, a try fails or the time is up.
+func (q *queue) drain(ctx, tryCtx context.Context) error {
+	l, err := q.Circuits.Read(ctx, q.circuit) // as the sender before this one left it
+	if err != nil {
+		return err
+	}
+	ev := breaker.Event{Circuit: l.Circuits[0], Now: l.Now}
+	for tryCtx.Err() == nil {
+		route := ev.Circuit.PendingFor(q.to.ID, ev.Now)
+		if !q.isDue(&route, ev.Now) {
+			return nil
+		}
+		a := &route.Alerts[0]
+		said, failure := q.deliver(tryCtx, a)
+		if ev, err = q.Circuits.Apply(ctx, q.circuit, noteOf(q.to.ID, a, failure)); err != nil {
+			return err
+		}
+		switch {
+		case failure == nil:
+			continue
+		case alert.IsFinal(failure):
+			q.log.Warn(fmt.Errorf("an alert for %s was refused, and is dropped: %w", q.to.Label, failure))
+			continue
+		case ev.FirstFailure || q.Now:
+			q.log.Warn(fmt.Errorf("an alert for %s was not delivered, and will be tried again: %w%s", q.to.Label, failure, said))
+		}
+		if tryCtx.Err() != nil {
+			q.silent.Store(q.to.ID, true)
+		}
+		return nil
+	}
+	return nil
+}
+
+func noteOf(destination uint64, a *breaker.Alert, failure error) *breaker.Delivery {
+	note := &breaker.Delivery{Destination: destination, Alert: a.ID, Final: alert.IsFinal(failure)}
+	if failure != nil {
+		note.Error = failure.Error()
+	}
+	if refusal, refused := errors.AsType[*alert.Refusal](failure); refused {
+		note.RetryAfter = refusal.RetryAfter
+	}
+	return note
+}
+
+// deliver makes one try. If a command fails, it also returns what that said, to follow the
+// error in a warning. That is not stored, since it may hold a secret.
+func (q *queue) deliver(ctx context.Context, a *breaker.Alert) (said string, _ error) {
+	if q.to.Command == "" {
+		return "", q.to.Post(ctx, q.circuit, a)
+	}
+	deadline, _ := ctx.Deadline()
+	output := proc.NewOutput(proc.OnlyEnd, proc.Streams{}, q.Log.Warn)
+	_, err := proc.Script(q.to.Command, alert.Variables(q.circuit, a)).RunAside(q.Signals, output, max(time.Until(deadline), 1), notingTime/4)
+	if said = strings.TrimSpace(output.LastError()); said != "" {
+		said = "; it said: " + said
+	}
+	return said, err
+}

@@ -1,0 +1,113 @@
+package proc
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// pipe carries one stream of one attempt to cb. It is a pipe because `echo >/dev/stderr`
+// would truncate a file.
+type pipe struct {
+	output        *Output
+	stream        int
+	inlet, outlet *os.File
+
+	ended    chan struct{} // closed when the command has ended
+	stopping chan struct{} // closed to make the pump stop
+	stopped  chan struct{} // closed by the pump
+	open     bool          // once it has stopped: a background child can still write
+}
+
+func newPipe(output *Output, stream int) (*pipe, error) {
+	outlet, inlet, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	// A command that has changed user opens /dev/stdout anew, which takes permission. Only
+	// a process that has the pipe can reach it that way.
+	_ = inlet.Chmod(0o622)
+	return &pipe{output: output, stream: stream, inlet: inlet, outlet: outlet, ended: make(chan struct{})}, nil
+}
+
+func (p *pipe) start() {
+	p.stopping, p.stopped = make(chan struct{}), make(chan struct{})
+	go p.pump()
+}
+
+// stop takes in what the pipe holds at this moment, and no more.
+func (p *pipe) stop() {
+	if !isClosed(p.stopped) {
+		close(p.stopping)
+		_ = p.outlet.SetReadDeadline(time.Now()) // fails if the stream has ended
+	}
+	<-p.stopped
+	_ = p.outlet.SetReadDeadline(time.Time{})
+}
+
+func (p *pipe) pump() {
+	defer close(p.stopped)
+	buf := make([]byte, headSize+64<<10)
+	for p.open = true; p.open; {
+		n, err := p.outlet.Read(buf[headSize:])
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			p.open = p.drain(buf)
+			break
+		}
+		p.open = err == nil && p.forward(buf[:headSize+n])
+	}
+	if !p.open {
+		p.outlet.Close()
+	}
+}
+
+// forward hands a chunk on, and reports whether more is wanted. While the command runs, a
+// slow reader slows it down, as it would without cb. Afterwards the rest is taken into
+// memory, so that no reader keeps the run from being recorded.
+func (p *pipe) forward(framed []byte) bool {
+	const backlogAtTheEnd = 4 << 20
+	to := p.output.take(p.stream, framed)
+	if to == nil {
+		return true
+	}
+	_ = to.awaitRoom(0, p.ended) // the next call gives the same error
+	err := to.awaitRoom(backlogAtTheEnd, p.stopping)
+	return err == nil || p.output.forgives(err)
+}
+
+// drain reads without waiting, and reports whether the pipe is still open. The bound is
+// the most that a pipe holds, for a writer that never stops.
+func (p *pipe) drain(buf []byte) (open bool) {
+	raw, err := p.outlet.SyscallConn()
+	if err != nil {
+		return false
+	}
+	open = true
+	_ = raw.Control(func(fd uintptr) {
+		for left := 1 << 20; left > 0 && open; {
+			n, _ := syscall.Read(int(fd), buf[headSize:])
+			if n < 0 {
+				return
+			}
+			open, left = n > 0 && p.forward(buf[:headSize+n]), left-n
+		}
+	})
+	return open
+}
+
+// handOver leaves a reader on the pipe for as long as a background child has it open.
+// Without one, that child would die of SIGPIPE at its next write. The reader writes to
+// the given file, or nowhere, and keeps no terminal, folder or other descriptor busy.
+func (p *pipe) handOver(to *os.File) {
+	defer p.outlet.Close()
+	reader := exec.Command(Shell, "-c", "exec cat")
+	reader.Stdin, reader.Dir, reader.Env = p.outlet, "/", []string{"PATH=" + defaultPath + ":" + os.Getenv("PATH")}
+	if to != nil {
+		reader.Stdout = to
+	}
+	reader.ExtraFiles = make([]*os.File, 253) // closes 3 to 255, the descriptors that shells use
+	reader.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	_ = reader.Start() // there is no second way to try
+}

@@ -1,0 +1,67 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Input is the state of stdin before a job's first attempt.
+type Input struct {
+	kind   uint32
+	offset int64 // of a file
+	pipe   pipeState
+}
+
+type pipeState struct {
+	waiting    int
+	writerGone bool
+	written    unix.Timespec // not every kernel keeps this for a pipe
+}
+
+// NoteInput is called before the first attempt.
+func NoteInput() (in Input) {
+	var stat unix.Stat_t
+	_ = unix.Fstat(0, &stat)                                    // what is not open cannot be eaten
+	switch in.kind = uint32(stat.Mode) & unix.S_IFMT; in.kind { //nolint:unconvert // Mode is narrower on other systems
+	case unix.S_IFREG:
+		in.offset, _ = unix.Seek(0, 0, io.SeekCurrent)
+	case unix.S_IFIFO, unix.S_IFSOCK:
+		in.pipe = readPipeState(&stat)
+	}
+	return in
+}
+
+func readPipeState(stat *unix.Stat_t) pipeState {
+	waiting, _ := unix.IoctlGetInt(0, bytesWaiting)
+	poll := []unix.PollFd{{Fd: 0, Events: unix.POLLIN}}
+	for {
+		if _, err := unix.Poll(poll, 0); !errors.Is(err, syscall.EINTR) {
+			break
+		}
+	}
+	atEnd := waiting == 0 && poll[0].Revents&unix.POLLIN != 0 // as a socket says it
+	return pipeState{waiting, atEnd || poll[0].Revents&unix.POLLHUP != 0, stat.Mtim}
+}
+
+// Check says why another attempt would not read what the first did, or gives nil.
+func (in Input) Check() error {
+	if in.pipe != NoteInput().pipe {
+		return errors.New("stdin is a pipe, and the failed attempt may have read from it")
+	}
+	return nil
+}
+
+// Rewind is Check, and also puts a file back to where it stood.
+func (in Input) Rewind() error {
+	if in.kind != unix.S_IFREG {
+		return in.Check()
+	}
+	if _, err := unix.Seek(0, in.offset, io.SeekStart); err != nil {
+		return fmt.Errorf("stdin cannot be rewound: %w", err)
+	}
+	return nil
+}

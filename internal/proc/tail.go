@@ -1,0 +1,22 @@
+package proc
+
+// tail keeps the last bytes of what it is given.
+type tail struct {
+	limit int
+	kept  []byte // up to twice the limit, so that it is seldom moved
+	total int64
+}
+
+func (t *tail) add(p []byte) {
+	t.total += int64(len(p))
+	p = p[max(len(p)-t.limit, 0):]
+	if len(t.kept)+len(p) > 2*t.limit {
+		t.kept = append(t.kept[:0], t.kept[len(t.kept)-t.limit:]...)
+	}
+	t.kept = append(t.kept, p...)
+}
+
+// last gives those bytes, and reports whether there were more.
+func (t *tail) last() (text string, cut bool) {
+	return string(t.kept[max(len(t.kept)-t.limit, 0):]), t.total > int64(t.limit)
+}

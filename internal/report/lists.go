@@ -1,0 +1,93 @@
+package report
+
+import (
+	"io"
+	"strconv"
+	"time"
+
+	"cb/internal/breaker"
+	"cb/store"
+)
+
+// RunLine is a run in flight, as `cb ps` lists it.
+type RunLine struct {
+	breaker.Run
+	Trial bool
+	Now   time.Time
+}
+
+// Runs writes a table, or nothing if there are none.
+func (v View) Runs(runs []RunLine) error {
+	t := table{right: map[int]bool{3: true, 4: true}}
+	for i, r := range runs {
+		if i == 0 {
+			t.add(cells("CIRCUIT", "STATE", "HOST", "PID", "STARTED", ""))
+		}
+		t.add(cells(r.Circuit, string(r.State), r.Host, strconv.Itoa(r.LivePID()), relative(r.Started, r.Now), map[bool]string{true: "trial"}[r.Trial]))
+	}
+	return t.write(v.W)
+}
+
+// RunsJSON writes an array.
+func RunsJSON(w io.Writer, runs []RunLine) error {
+	return writeArray(w, runs, func(r *RunLine) any {
+		return runJSON{Circuit: r.Circuit, Host: r.Host, PID: r.LivePID(), Started: Stamp(r.Started), Trial: r.Trial, State: r.State}
+	})
+}
+
+// Alerts writes a table of the alerts that wait, or nothing if there are none.
+func (v View) Alerts() Printer {
+	return &alertTable{View: v, table: table{right: map[int]bool{3: true}}}
+}
+
+type alertTable struct {
+	View
+	table
+}
+
+func (t *alertTable) Add(c *breaker.Standing) error {
+	for _, r := range c.Waiting(c.Now) {
+		for _, a := range r.Alerts {
+			if len(t.rows) == 0 {
+				t.add(cells("CIRCUIT", "EVENT", "TIME", "TRIES", "DESTINATION", "ERROR"))
+			}
+			t.add(cells(c.Name, a.Event, relative(a.Time, c.Now), strconv.Itoa(a.Tries), r.Label, a.Error))
+		}
+	}
+	return nil
+}
+
+func (t *alertTable) Close() error { return t.write(t.W) }
+
+// AlertsJSON writes an array of the alerts that wait.
+func AlertsJSON(w io.Writer) Printer { return alertArray{newArray(w)} }
+
+type alertArray struct{ *array }
+
+func (out alertArray) Add(c *breaker.Standing) error {
+	for _, r := range c.Waiting(c.Now) {
+		for _, a := range r.Alerts {
+			err := out.add(waitingJSON{ID: a.ID, Circuit: c.Name, Event: a.Event, Time: Stamp(a.Time), Destination: r.Label, Tries: a.Tries, Error: OrNull(a.Error)})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// OutputsJSON writes kept output as an array.
+func OutputsJSON(w io.Writer, outputs []store.Output) error {
+	return writeArray(w, outputs, func(o *store.Output) any {
+		return outputJSON{Time: Stamp(o.Time), Outcome: o.Outcome, ExitCode: o.ExitCode, Host: OrNull(o.Host), Output: o.Text, Cut: o.Cut}
+	})
+}
+
+// OutputHeading says which run some kept output is from.
+func OutputHeading(o *store.Output, now time.Time) string {
+	heading := string(o.Outcome) + " with exit code " + strconv.Itoa(o.ExitCode) + " at " + moment(o.Time, now)
+	if o.Cut {
+		heading += "; the beginning is missing"
+	}
+	return heading
+}

@@ -1,0 +1,81 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"cb/internal/breaker"
+	"cb/store/internal/pages"
+)
+
+// Work that can be large is done in steps, each under a lock of its own, so that no call
+// waits for long. The pause lets those in that were waiting.
+const (
+	stepBytes = 4 << 20
+	stepPause = 5 * time.Millisecond
+)
+
+// mergeReach is how many pages away a deletion can make bbolt look: a page merges with
+// its neighbour, and what comes of that with the next.
+const mergeReach = 2
+
+// Delete implements store.Store.
+func (s *Store) Delete(ctx context.Context, names []string, test func(*breaker.Circuit, time.Time) bool) (deleted []string, _ error) {
+	for len(names) > 0 {
+		var gone, rest []string
+		err := s.transact(ctx, false, func(t *tx) (err error) {
+			gone, rest, err = t.deleteSome(names, test)
+			return err
+		})
+		if err != nil {
+			return deleted, err
+		}
+		if deleted, names = append(deleted, gone...), rest; len(gone) > 1 || len(rest) > 0 {
+			time.Sleep(stepPause)
+		}
+	}
+	return deleted, nil
+}
+
+// deleteSome does one step, and returns the names that are left for the next.
+func (t *tx) deleteSome(names []string, test func(*breaker.Circuit, time.Time) bool) (gone, rest []string, _ error) {
+	size, at := 0, now()
+	for rest = names; len(rest) > 0 && size < stepBytes; rest = rest[1:] {
+		c, err := t.circuit(rest[0])
+		if err != nil {
+			return nil, nil, err
+		}
+		if !test(&c, at) {
+			continue
+		}
+		gone = append(gone, c.Name)
+		err = t.eachOf(c.Name, mergeReach, func(bucket string, key, value []byte) {
+			size += len(key) + len(value)
+			t.writes = append(t.writes, write{bucket: bucket, key: bytes.Clone(key)})
+		})
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return gone, rest, t.commit()
+}
+
+// eachOf visits all that is stored of a circuit.
+func (t *tx) eachOf(name string, margin int, visit func(bucket string, key, value []byte)) error {
+	for bucket, span := range spansOf(name) {
+		span.Margin = margin
+		err := t.each(bucket, span, func(key, value []byte) error {
+			visit(bucket, key, value)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func spansOf(name string) map[string]pages.Span {
+	return map[string]pages.Span{circuitsBucket: pages.Key([]byte(name)), historyBucket: slotsOf(name), outputBucket: slotsOf(name)}
+}

@@ -1,0 +1,160 @@
+// Package file is the store in a bbolt file, with two small files beside it: one whose
+// bytes are locked as leases, and one with the marks of the runs that are going.
+//
+// An open bbolt handle shuts out every other process, so each method locks the file,
+// does its work and unlocks it again.
+package file
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"cb/internal/breaker"
+	"cb/store"
+	"cb/store/internal/format"
+)
+
+// The buckets of a state file.
+const (
+	metaBucket     = "cb.meta"     // formatKey, and an endedKey for each slot of the marks
+	circuitsBucket = "cb.circuits" // name → circuit
+	historyBucket  = "cb.history"  // format.SlotKey → entry
+	outputBucket   = "cb.output"   // format.SlotKey → output, or a ring's count; made when first needed
+
+	formatKey = "format" // its value has no fields, and the version of the release that made the file
+)
+
+var buckets = []string{metaBucket, circuitsBucket, historyBucket, outputBucket}
+
+// Store is a state file.
+type Store struct {
+	options  store.Options
+	path     string
+	unusable error       // when set, the answer to every call
+	seen     atomic.Bool // an earlier call found the file in use
+
+	leases, marks sideFile
+	ownSlots      sync.Map // of the marks; the kernel does not report a process's locks to itself
+}
+
+// Open returns the store at a path. It does no I/O.
+func Open(path string, options store.Options) *Store {
+	s := &Store{options: options, path: path}
+	s.leases.store, s.leases.suffix = s, ".lock"
+	s.marks.store, s.marks.suffix = s, ".runs"
+	return s
+}
+
+// Unavailable stands in for a file that could not even be located. Every call fails
+// with the cause.
+func Unavailable(cause error) *Store {
+	s := Open("(none)", store.Options{})
+	s.unusable = cause
+	return s
+}
+
+func (s *Store) String() string { return s.path }
+
+// Close does nothing, since no file stays open but for a lease or a mark.
+func (s *Store) Close() error { return nil }
+
+// Look implements store.Store. The mark is made under the file's lock, so no change
+// comes between it and the reading.
+func (s *Store) Look(ctx context.Context, q store.Query) (v store.View, _ error) {
+	err := s.transact(ctx, true, func(t *tx) (err error) {
+		v = store.View{Unwritable: t.unwritable}
+		if v.Circuit, err = t.circuit(q.Name); err != nil {
+			return err
+		}
+		v.Now = now()
+		return t.survey(q, &v)
+	})
+	return v, err
+}
+
+// Apply implements store.Store.
+func (s *Store) Apply(ctx context.Context, change store.Change) (ev breaker.Event, _ error) {
+	err := s.transact(ctx, true, func(t *tx) error {
+		c, err := t.circuit(change.Name)
+		if err != nil {
+			return err
+		}
+		var lost []slotted
+		if loss, isLoss := change.Op.(*breaker.Loss); isLoss {
+			if lost, err = t.stillDead(loss.Runs); err != nil || len(lost) < len(loss.Runs) {
+				return err
+			}
+		}
+		if ev, err = store.Try(&c, change.Op, now()); err != nil {
+			return err
+		}
+		ended := lost
+		if change.Ends(&ev) {
+			ended = append(ended, change.Mark.(*mark).slotted)
+		}
+		if ev.Changed {
+			if err := t.save(&ev, change.Output, ended); err != nil {
+				return err
+			}
+		}
+		if change.Ends(&ev) {
+			change.Mark.Release(ctx)
+		}
+		return s.clearSlots(lost)
+	})
+	if err != nil {
+		return breaker.Event{}, err
+	}
+	return ev, nil
+}
+
+// save commits all that came of an op, and that the runs in these slots are recorded.
+func (t *tx) save(ev *breaker.Event, output *store.Output, ended []slotted) error {
+	name := ev.Circuit.Name
+	record, err := format.EncodeCircuit(&ev.Circuit)
+	if err != nil {
+		return err
+	}
+	slots, err := format.EncodeEntries(name, ev.Logged)
+	if err != nil {
+		return err
+	}
+	t.put(circuitsBucket, []byte(name), record)
+	for slot, value := range slots {
+		t.put(historyBucket, format.SlotKey(name, slot), value)
+	}
+	for _, run := range ended {
+		t.putNumber(metaBucket, endedKey(run.slot), uint64(run.Started.UnixNano()))
+	}
+	if output != nil {
+		if err := t.keep(name, *output, ev.Now); err != nil {
+			return err
+		}
+	}
+	return t.commit()
+}
+
+// keep puts an output into the next slot of its ring. The ring's count lies under the
+// ring's own name.
+func (t *tx) keep(name string, output store.Output, at time.Time) error {
+	ring := format.OutputRing(&output)
+	count, err := t.number(outputBucket, format.SlotKey(name, ring))
+	if err != nil {
+		return err
+	}
+	output.Time = at
+	key := format.SlotKey(name, ring+strconv.FormatUint(count%store.OutputLimit, 10))
+	value, err := format.EncodeOutput(key, &output)
+	if err != nil {
+		return err
+	}
+	t.put(outputBucket, key, value)
+	t.putNumber(outputBucket, format.SlotKey(name, ring), count+1)
+	return nil
+}
+
+// now is the wall clock in the form that a stored time reads back in.
+func now() time.Time { return time.Now().UTC() }

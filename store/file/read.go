@@ -1,0 +1,130 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"cb/internal/breaker"
+	"cb/store"
+	"cb/store/internal/format"
+	"cb/store/internal/pages"
+)
+
+// Names implements store.Reader.
+func (s *Store) Names(ctx context.Context) (names []string, _ error) {
+	err := s.transact(ctx, false, func(t *tx) error {
+		names = nil
+		return t.each(circuitsBucket, pages.Span{}, func(name, _ []byte) error {
+			names = append(names, string(name))
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return names, nil
+}
+
+// Read implements store.Reader.
+func (s *Store) Read(ctx context.Context, names []string) (store.Listing, error) {
+	circuits := blanks(names)
+	err := s.transact(ctx, false, func(t *tx) (err error) {
+		circuits, err = t.circuits(names)
+		return err
+	})
+	return store.Listing{Circuits: circuits, Now: now()}, err
+}
+
+// Histories implements store.Reader.
+func (s *Store) Histories(ctx context.Context, names []string) ([]store.History, error) {
+	histories := make([]store.History, len(names))
+	err := s.transact(ctx, false, func(t *tx) error {
+		for i, name := range names {
+			c, err := t.circuit(name)
+			if err != nil {
+				return err
+			}
+			slots := format.Slots{}
+			err = t.each(historyBucket, slotsOf(name), func(key, value []byte) error {
+				slots[string(key[len(name)+1:])] = bytes.Clone(value)
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+			if histories[i], err = format.DecodeHistory(&c, slots, nil); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return histories, err
+}
+
+// Outputs implements store.Reader.
+func (s *Store) Outputs(ctx context.Context, name string) (outputs []store.Output, _ error) {
+	err := s.transact(ctx, false, func(t *tx) error {
+		return t.each(outputBucket, slotsOf(name), func(key, value []byte) error {
+			if isCount := len(key) == len(name)+2; isCount {
+				return nil
+			}
+			output, err := format.DecodeOutput(key, value)
+			outputs = append(outputs, output)
+			return err
+		})
+	})
+	format.SortOutputs(outputs)
+	return outputs, err
+}
+
+// slotsOf spans every format.SlotKey of a circuit.
+func slotsOf(name string) pages.Span {
+	return pages.Span{First: format.SlotKey(name, ""), Last: format.SlotKey(name, "\xff")}
+}
+
+func (t *tx) circuit(name string) (breaker.Circuit, error) {
+	value, err := t.get(circuitsBucket, []byte(name))
+	if err != nil {
+		return breaker.Circuit{}, err
+	}
+	return format.DecodeCircuit(name, value)
+}
+
+// circuits reads each of a few names by itself, and many in one walk from the first to
+// the last. It leaves out a record that is sound but not for this release to read.
+func (t *tx) circuits(names []string) ([]breaker.Circuit, error) {
+	const few = 16
+	var spans []pages.Span
+	if len(names) > few {
+		spans = []pages.Span{{First: []byte(names[0]), Last: []byte(names[len(names)-1])}}
+	} else {
+		for _, name := range names {
+			spans = append(spans, pages.Key([]byte(name)))
+		}
+	}
+	circuits := blanks(names)
+	var unreadable error
+	for _, span := range spans {
+		err := t.each(circuitsBucket, span, func(name, value []byte) (err error) {
+			if i, wanted := slices.BinarySearch(names, string(name)); wanted {
+				if circuits[i], err = format.DecodeCircuit(names[i], value); unreadable == nil {
+					unreadable = err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(circuits, func(c breaker.Circuit) bool { return c.Name == "" }), unreadable
+}
+
+func blanks(names []string) []breaker.Circuit {
+	circuits := make([]breaker.Circuit, len(names))
+	for i, name := range names {
+		circuits[i].Name = name
+	}
+	return circuits
+}

@@ -1,0 +1,106 @@
+package file
+
+import (
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"cb/internal/breaker"
+	"cb/store"
+	"cb/store/storetest"
+)
+
+// bloated is a store of which most has been forgotten. The circuits keep0 to keep9 are left.
+func bloated(t *testing.T) (path string, s *storetest.Tested) {
+	path = newPath(t)
+	s = open(t, path)
+	var gone []string
+	for i := range 80 {
+		name := fmt.Sprint("keep", i)
+		if i >= 10 {
+			name = fmt.Sprint("gone", i)
+			gone = append(gone, name)
+		}
+		s.Do(store.Change{Name: name, Op: storetest.Result(breaker.Failure, 0), Output: &store.Output{Text: strings.Repeat(name, 5000)}})
+	}
+	s.Forget(gone...)
+	return path, s
+}
+
+func shrink(t *testing.T, s *storetest.Tested) {
+	must(t, s.Store.(store.Shrinker).Shrink(t.Context(), time.Minute))
+}
+
+func TestShrinkingKeepsAllButTheRoom(t *testing.T) {
+	path, s := bloated(t)
+	if os.Geteuid() == 0 {
+		must(t, os.Chown(path, 65534, 65534))
+	}
+	must(t, os.Chmod(path, 0o664))
+	must(t, os.WriteFile(path+".shrinking", []byte("left by a kill"), 0o600))
+	before, err := os.Stat(path)
+	must(t, err)
+	all := func() []any { return []any{s.All(), s.History("keep3"), s.Kept("keep3")} }
+	want := all()
+
+	shrink(t, s)
+	after, err := os.Stat(path)
+	must(t, err)
+	storetest.Equal(t, "under a quarter of the size", after.Size() <= before.Size()/4, true)
+	storetest.Equal(t, "the same owner and mode", isLike(after, before), true)
+	storetest.Equal(t, "the same contents", reflect.DeepEqual(all(), want), true)
+	_, err = os.Stat(path + ".shrinking")
+	storetest.Equal(t, "no copy is left", os.IsNotExist(err), true)
+
+	shrink(t, s)
+	again, err := os.Stat(path)
+	must(t, err)
+	storetest.Equal(t, "a file with little to gain is left as it is", os.SameFile(again, after), true)
+}
+
+func TestShrinkingLosesNothingThatCallersDoMeanwhile(t *testing.T) {
+	path, s := bloated(t)
+	var done atomic.Bool
+	var callers sync.WaitGroup
+	runs := make([]int, 3)
+	for i := range runs {
+		caller := open(t, path)
+		callers.Go(func() {
+			for name := fmt.Sprint("keep", i); !done.Load(); runs[i]++ {
+				if err := caller.Run(t.Context(), name); err != nil {
+					t.Error(err)
+				}
+				if runs[i] == 2 {
+					caller.Forget(fmt.Sprint("keep", 9-i))
+				}
+			}
+		})
+	}
+	shrink(t, s)
+	done.Store(true)
+	callers.Wait()
+	for i, want := range runs {
+		name := fmt.Sprint("keep", i)
+		storetest.Equal(t, "successes", s.Circuit(name).Totals.Successes, want)
+		storetest.Equal(t, "entries", len(s.History(name).Entries), min(want+1, store.HistoryLimit))
+		storetest.Equal(t, "a forgotten circuit is gone", len(s.Kept(fmt.Sprint("keep", 9-i))) == 0, want > 2)
+	}
+}
+
+func TestAFileWithBucketsOfALaterReleaseIsNotShrunk(t *testing.T) {
+	path, s := bloated(t)
+	editBolt(t, path, nil, func(tx *bolt.Tx) error {
+		_, err := tx.CreateBucket([]byte("cb.later"))
+		return err
+	})
+	before := len(read(t, path))
+	shrink(t, s)
+	storetest.Equal(t, "size", len(read(t, path)), before)
+}

@@ -1,0 +1,186 @@
+// Package format is what a stored value holds, on a file and on a server alike.
+//
+// Values are written in format 2, which is made to last. To add a field, give it the
+// next tag of its group: an older release keeps it and takes no notice. If an older
+// release would decide wrongly without it, add [wire.Vital] to the tag.
+package format
+
+import (
+	"fmt"
+	"strings"
+
+	"cb/internal/breaker"
+	"cb/internal/wire"
+)
+
+// EncodeCircuit gives a circuit's record.
+func EncodeCircuit(c *breaker.Circuit) ([]byte, error) {
+	value, err := wire.Encode([]byte(c.Name), c.Unknown, func(f *wire.Fields) { circuitFields(f, c) })
+	if err != nil {
+		return nil, fmt.Errorf("the record of %q: %w", c.Name, err)
+	}
+	return value, nil
+}
+
+// DecodeCircuit reads a record of any format. It gives a blank circuit for a nil value.
+func DecodeCircuit(name string, value []byte) (c breaker.Circuit, err error) {
+	c.Name = name
+	if len(value) > 0 && value[0] == wire.PositionalVersion {
+		err = decodeCircuit1(&c, value)
+	} else if value != nil {
+		c.Unknown, err = wire.Decode([]byte(name), value, func(f *wire.Fields) { circuitFields(f, &c) })
+	}
+	if err != nil {
+		return breaker.Circuit{}, fmt.Errorf("the record of %q is %w", name, err)
+	}
+	return c, nil
+}
+
+const exitCodes = 256
+
+func circuitFields(f *wire.Fields, c *breaker.Circuit) {
+	f.String(1, &c.Command)
+	f.String(2, &c.Directory)
+	f.Time(3, &c.Created)
+	f.Count(4, &c.Generation)
+	f.Count(5, &c.Failures)
+
+	f.Below(6, &c.Window.Len, breaker.MaxWindow+1)
+	bitsField(f, 7, c.Window.Failed[:])
+	f.Times(8, &c.Window.Ended)
+	f.Duration(9, &c.Window.Span)
+
+	f.Struct(10, &c.Outage.Unknown, func(f *wire.Fields) { outageFields(f, &c.Outage) })
+	f.Struct(11, &c.Hold.Unknown, func(f *wire.Fields) {
+		f.Time(1, &c.Hold.Since)
+		f.Duration(2, &c.Hold.For)
+		f.String(3, &c.Hold.Reason)
+	})
+	wire.List(f, 12, &c.Trials, func(t *breaker.Trial) *string { return &t.Unknown }, trialFields)
+	f.Uint64(13, &c.Claim.ID)
+	f.Time(14, &c.Claim.Since)
+	f.Uint64s(15, &c.Lost)
+
+	f.Count(16, &c.Skipped)
+	f.Count(17, &c.Totals.Successes)
+	f.Count(18, &c.Totals.Failures)
+	f.Count(19, &c.Totals.Ignored)
+	f.Count(20, &c.Totals.Skips)
+	f.Count(21, &c.Totals.Opens)
+
+	f.Time(22, &c.LastAttempt)
+	f.Time(23, &c.LastSuccess)
+	f.Time(24, &c.SuccessBegan)
+	f.Below(25, &c.LastExit, exitCodes)
+	f.String(26, &c.LastError)
+	f.Time(27, &c.LastReset)
+	f.Time(28, &c.LastCall)
+	f.Times(29, &c.Calls)
+	f.Time(30, &c.SilentSince)
+
+	wire.List(f, 31, &c.Routes, func(r *breaker.Route) *string { return &r.Unknown }, routeFields)
+	f.String(32, &c.HookError)
+	f.Time(33, &c.HookTime)
+	f.Bool(34, &c.PingFailing)
+
+	f.Count(35, &c.Entries)
+	f.Count(36, &c.Inherited)
+	f.Struct(37, &c.Latest.Unknown, func(f *wire.Fields) { entryFields(f, &c.Latest) })
+	outcomesField(f, 38, &c.Recent)
+}
+
+// bitsField leaves out the words at the end that are zero.
+func bitsField(f *wire.Fields, tag wire.Tag, words []uint64) {
+	var used []uint64
+	for i, word := range words {
+		if word != 0 {
+			used = words[:i+1]
+		}
+	}
+	if f.Uint64s(tag, &used); f.Reading() {
+		copy(words, used)
+	}
+}
+
+// outcomesField stores the words with a space after each.
+func outcomesField(f *wire.Fields, tag wire.Tag, outcomes *[]breaker.Outcome) {
+	var joined []byte
+	for _, outcome := range *outcomes {
+		joined = append(append(joined, outcome...), ' ')
+	}
+	text := string(joined)
+	if f.String(tag, &text); f.Reading() && text != "" {
+		*outcomes = make([]breaker.Outcome, 0, strings.Count(text, " "))
+		for word := range strings.SplitSeq(strings.TrimSuffix(text, " "), " ") {
+			*outcomes = append(*outcomes, breaker.Outcome(word))
+		}
+	}
+}
+
+func outageFields(f *wire.Fields, o *breaker.Outage) {
+	f.Time(1, &o.Since)
+	f.String(2, &o.Reason)
+	f.Count(3, &o.FailedTrials)
+	f.Uint64s(4, &o.Passed)
+	f.Time(5, &o.WaitFrom)
+	f.Duration(6, &o.Wait.Time)
+	f.Count(7, &o.Wait.Runs)
+}
+
+func trialFields(f *wire.Fields, t *breaker.Trial) {
+	f.Uint64(1, &t.ID)
+	f.Time(2, &t.Since)
+	f.Duration(3, &t.Limit)
+	f.Bool(4, &t.Marked)
+	f.Bool(5, &t.Leased)
+}
+
+func routeFields(f *wire.Fields, r *breaker.Route) {
+	destinationFields(f, &r.Destination)
+	wire.List(f, 3, &r.Alerts, func(a *breaker.Alert) *string { return &a.Unknown }, alertFields)
+	f.Time(4, &r.Told)
+	f.Count(5, &r.Failures)
+	f.Time(6, &r.Tried)
+	f.Duration(7, &r.Pause)
+}
+
+func destinationFields(f *wire.Fields, d *breaker.Destination) {
+	f.Uint64(1, &d.ID)
+	f.String(2, &d.Label)
+}
+
+func alertFields(f *wire.Fields, a *breaker.Alert) {
+	f.String(1, &a.ID)
+	f.String(2, &a.Event)
+	f.Time(3, &a.Time)
+	f.String(4, &a.Host)
+	f.String(5, (*string)(&a.State))
+	f.String(6, &a.Reason)
+	f.Bool(7, &a.Ran)
+	f.Below(8, &a.ExitCode, exitCodes)
+	f.Count(9, &a.Failures)
+	f.Count(10, &a.Skipped)
+	f.Time(11, &a.RetryAt)
+	f.Count(12, &a.SkipsLeft)
+	f.Time(13, &a.Since)
+	f.String(14, &a.LastError)
+	f.Count(15, &a.Tries)
+	f.String(16, &a.Error)
+}
+
+func entryFields(f *wire.Fields, e *breaker.Entry) {
+	f.Count(1, &e.Serial)
+	f.Count(2, &e.FailureSerial)
+	f.Time(3, &e.Time)
+	f.Time(4, &e.Since)
+	f.String(5, (*string)(&e.Outcome))
+	f.String(6, &e.Reason)
+	f.String(7, &e.Cause)
+	f.Count(8, &e.Count)
+	f.String(9, &e.Host)
+	f.Below(10, &e.ExitCode, exitCodes)
+	f.Duration(11, &e.Duration)
+	f.Count(12, &e.Attempts)
+	f.Bool(13, &e.Late)
+	f.String(14, (*string)(&e.Change))
+}

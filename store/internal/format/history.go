@@ -1,0 +1,85 @@
+package format
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"cb/internal/breaker"
+	"cb/internal/wire"
+	"cb/store"
+)
+
+// A history is two rings of slots: h0 to h99 for all entries, and f0 to f99 for the
+// failures. A change overwrites slots, and never reads or deletes any.
+//
+// Format 1 had one ring, whose slots are named by a single byte. That ring is left as it
+// is, so a migration copies nothing, and its failures stay until newer ones replace them.
+
+// Slots are the values of one circuit's history, by the name of their slot.
+type Slots map[string][]byte
+
+// SlotKey keeps a circuit's slots together. No name holds a NUL.
+func SlotKey(name, slot string) []byte { return []byte(name + "\x00" + slot) }
+
+// EncodeEntries gives the slots that these entries overwrite.
+func EncodeEntries(name string, entries []breaker.Entry) (Slots, error) {
+	newest := map[string]*breaker.Entry{}
+	for i, e := range entries {
+		newest["h"+strconv.Itoa(e.Serial%store.HistoryLimit)] = &entries[i]
+		if e.Outcome == breaker.Failure {
+			newest["f"+strconv.Itoa(e.FailureSerial%store.HistoryLimit)] = &entries[i]
+		}
+	}
+	slots := Slots{}
+	for slot, e := range newest {
+		value, err := wire.Encode(SlotKey(name, slot), e.Unknown, func(f *wire.Fields) { entryFields(f, e) })
+		if err != nil {
+			return nil, fmt.Errorf("the history of %q: %w", name, err)
+		}
+		slots[slot] = value
+	}
+	return slots, nil
+}
+
+// DecodeHistory puts a circuit's slots in order, with entries that are in none yet. Slots
+// may be missing, since a server can evict a history and keep its circuit.
+func DecodeHistory(c *breaker.Circuit, slots Slots, unsaved []breaker.Entry) (h store.History, _ error) {
+	bySerial := make(map[int]breaker.Entry, len(slots))
+	for slot, value := range slots {
+		e, err := decodeEntry(c, slot, value)
+		if err != nil {
+			return h, fmt.Errorf("the history of %q is %w", c.Name, err)
+		}
+		// An inherited entry of skips may have been added to since.
+		if e.Serial >= 0 && e.Serial < c.Entries && e.Count >= bySerial[e.Serial].Count {
+			bySerial[e.Serial] = e
+		}
+	}
+	for _, e := range unsaved {
+		bySerial[e.Serial] = e
+	}
+	for _, serial := range slices.Sorted(maps.Keys(bySerial)) {
+		e := bySerial[serial]
+		if serial >= c.Entries-store.HistoryLimit {
+			h.Entries = append(h.Entries, e)
+		}
+		if e.Outcome == breaker.Failure {
+			h.Failures = append(h.Failures, e)
+		}
+	}
+	h.Failures = h.Failures[max(len(h.Failures)-store.HistoryLimit, 0):]
+	return h, nil
+}
+
+func decodeEntry(c *breaker.Circuit, slot string, value []byte) (e breaker.Entry, err error) {
+	if len(slot) != 1 {
+		e.Unknown, err = wire.Decode(SlotKey(c.Name, slot), value, func(f *wire.Fields) { entryFields(f, &e) })
+		return e, err
+	}
+	e, err = decodeEntry1(SlotKey(c.Name, slot), value)
+	last := c.Inherited - 1
+	e.Serial = last - (last+store.HistoryLimit-int(slot[0]))%store.HistoryLimit
+	return e, err
+}

@@ -1,0 +1,140 @@
+package format
+
+import (
+	"fmt"
+
+	"cb/internal/breaker"
+	"cb/internal/wire"
+)
+
+// An op is stored only on a server, and only until someone has applied it and saved the
+// circuit. So its unknown fields need not be kept. Its kind is a vital field: a release
+// that meets a kind that it does not know must not go on without it.
+
+// EncodeOp gives an op on the named circuit as a value.
+func EncodeOp(name string, op breaker.Op) ([]byte, error) {
+	value, err := wire.Encode([]byte(name), "", func(f *wire.Fields) { opFields(f, &op) })
+	if err != nil {
+		return nil, fmt.Errorf("a change to %q: %w", name, err)
+	}
+	return value, nil
+}
+
+// DecodeOp reads what EncodeOp wrote.
+func DecodeOp(name string, value []byte) (op breaker.Op, err error) {
+	if _, err = wire.Decode([]byte(name), value, func(f *wire.Fields) { opFields(f, &op) }); err == nil && op == nil {
+		err = wire.ErrMalformed
+	}
+	if err != nil {
+		return nil, fmt.Errorf("a change to %q is %w", name, err)
+	}
+	return op, nil
+}
+
+func opFields(f *wire.Fields, op *breaker.Op) {
+	kind(f, 1, op, callFields)
+	kind(f, 2, op, finishFields)
+	kind(f, 3, op, func(f *wire.Fields, l *breaker.Loss) {
+		f.Struct(1, new(string), func(f *wire.Fields) { finishFields(f, &l.Finish) })
+		wire.List(f, 2, &l.Runs, forgetUnknown, runFields)
+	})
+	kind(f, 4, op, func(f *wire.Fields, r *breaker.Reset) {
+		steeringFields(f, &r.Steering)
+		f.Bool(3, &r.SpareHeld)
+	})
+	kind(f, 5, op, func(f *wire.Fields, p *breaker.PutOnHold) {
+		steeringFields(f, &p.Steering)
+		f.Duration(3, &p.For)
+		f.String(4, &p.Reason)
+		f.Bool(5, &p.KeepLonger)
+	})
+	kind(f, 6, op, func(f *wire.Fields, r *breaker.Resume) { steeringFields(f, &r.Steering) })
+	kind(f, 7, op, func(f *wire.Fields, d *breaker.Delivery) {
+		f.Uint64(1, &d.Destination)
+		f.String(2, &d.Alert)
+		f.String(3, &d.Error)
+		f.Bool(4, &d.Final)
+		f.Duration(5, &d.RetryAfter)
+	})
+	kind(f, 8, op, func(f *wire.Fields, d *breaker.DropAlerts) { f.Uint64s(1, &d.Destinations) })
+	kind(f, 9, op, func(f *wire.Fields, h *breaker.HookRan) { f.String(1, &h.Error) })
+	kind(f, 10, op, func(f *wire.Fields, p *breaker.Pinged) { f.Bool(1, &p.Failed) })
+}
+
+// kind codes the op if it is a P, or reads one if the value has that tag.
+func kind[T any, P interface {
+	*T
+	breaker.Op
+}](f *wire.Fields, tag wire.Tag, op *breaker.Op, fields func(*wire.Fields, P)) {
+	if f.Reading() && f.Has(tag) {
+		*op = P(new(T))
+	}
+	if v, isIt := (*op).(P); isIt {
+		f.Variant(tag|wire.Vital, func(f *wire.Fields) { fields(f, v) })
+	}
+}
+
+func forgetUnknown[T any](*T) *string { return new(string) }
+
+func callFields(f *wire.Fields, c *breaker.Call) {
+	callerField(f, 1, &c.Caller)
+	f.Bool(2, &c.Force)
+	f.Uint64s(3, &c.Over)
+	f.Time(4, &c.Going)
+	f.String(5, &c.Needs)
+	f.String(6, &c.Overlap)
+	f.Bool(7, &c.Ready)
+	f.Bool(8, &c.Marked)
+	f.Bool(9, &c.Patient)
+	f.Bool(10, &c.Quiet)
+}
+
+func finishFields(f *wire.Fields, op *breaker.Finish) {
+	callerField(f, 1, &op.Caller)
+	ticketField(f, 2, &op.Ticket)
+	f.String(3, (*string)(&op.Result.Outcome))
+	f.String(4, &op.Result.Reason)
+	f.Below(5, &op.Result.ExitCode, exitCodes)
+	f.Bool(6, &op.Result.Trips)
+	f.Duration(7, &op.Result.Duration)
+	f.Count(8, &op.Result.Attempts)
+	f.String(9, &op.Result.LastError)
+	f.Float(10, &op.Dice)
+	f.Bool(11, &op.Quiet)
+	f.Bool(12, &op.Printed)
+}
+
+func steeringFields(f *wire.Fields, s *breaker.Steering) {
+	callerField(f, 1, &s.Caller)
+	f.Bool(2, &s.Running)
+}
+
+func callerField(f *wire.Fields, tag wire.Tag, c *breaker.Caller) {
+	f.Struct(tag, new(string), func(f *wire.Fields) {
+		f.Uint64(1, &c.ID)
+		f.String(2, &c.Host)
+		f.Struct(3, new(string), func(f *wire.Fields) { policyFields(f, &c.Policy) })
+		wire.List(f, 4, &c.Notify, forgetUnknown, destinationFields)
+		f.String(5, &c.Command)
+		f.String(6, &c.Directory)
+	})
+}
+
+func policyFields(f *wire.Fields, p *breaker.Policy) {
+	f.Count(1, &p.Threshold)
+	f.Float(2, &p.FailureRate)
+	f.Count(3, &p.MinRuns)
+	f.Count(4, &p.Window.Runs)
+	f.Duration(5, &p.Window.Time)
+	f.Duration(6, &p.Cooldown.Time)
+	f.Count(7, &p.Cooldown.Runs)
+	f.Duration(8, &p.MaxCooldown.Time)
+	f.Count(9, &p.MaxCooldown.Runs)
+	f.Float(10, &p.Backoff)
+	f.Float(11, &p.Jitter)
+	f.Count(12, &p.Successes)
+	f.Duration(13, &p.TrialLimit)
+	f.Bool(14, &p.Observe)
+	f.Duration(15, &p.MinInterval)
+	f.Duration(16, &p.Remind)
+}

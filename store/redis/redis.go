@@ -1,0 +1,240 @@
+// Package redis is the store on a Redis or Valkey server, a Sentinel group or a cluster.
+//
+// A change is not computed and then saved, which in a crowd would let one caller through
+// for each round trip. The caller appends its op to the circuit's log, and the server
+// returns the record with the log. Applying the log in memory gives the caller its answer,
+// and the same circuit that any other reader gets. The caller then saves that record, and
+// cuts the log, unless someone has saved a later one. That is two round trips in any crowd.
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9/logging"
+
+	"cb/internal/breaker"
+	"cb/store"
+	"cb/store/internal/format"
+)
+
+// Store is a set of keys on a server.
+type Store struct {
+	address
+	options store.Options
+
+	mu     sync.Mutex
+	client client   // nil until it is needed
+	seeds  []string // the sentinels or the nodes to ask
+
+	patience atomic.Int64 // the time that one try gets
+
+	unanswered atomic.Int64 // how many requests have had no reply
+}
+
+// inDoubt reports whether a request may yet reach the server a second time, or late. If
+// so, receipts are left to expire where they would be deleted.
+func (s *Store) inDoubt() bool { return s.unanswered.Load() > 0 }
+
+var silenceLibrary = sync.OnceFunc(logging.Disable)
+
+// Open returns the store at a URL. It does no I/O, so an error means that the URL is malformed.
+func Open(url string, options store.Options) (*Store, error) {
+	parsed, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	silenceLibrary()
+	s := &Store{address: parsed, options: options, seeds: slices.Clone(parsed.hosts)}
+	s.patience.Store(int64(firstPatience))
+	return s, nil
+}
+
+func (s *Store) String() string { return s.display }
+
+// Look implements store.Store.
+func (s *Store) Look(ctx context.Context, q store.Query) (v store.View, err error) {
+	var run breaker.Run
+	var value []byte
+	if q.Run != nil {
+		run = *q.Run
+		run.Started = time.Time{} // which stands for the time of the mark
+		if value, err = format.EncodeRun(&run); err != nil {
+			return v, err
+		}
+	}
+	refusal := func(r reply) error {
+		if text := r.text(4); text != "" {
+			return errors.New(text)
+		}
+		return nil
+	}
+	r, err := s.evalChecked(ctx, refusal, lookScript, q.Name, idText(run.ID), value)
+	if r == nil {
+		return v, err
+	}
+	v = store.View{Now: timeOf(r.text(0)), Unwritable: err}
+	if run.Started = v.Now; q.Run != nil && v.Unwritable == nil {
+		v.Mark = &mark{store: s, run: run}
+	}
+	v.Dead = decodeMarks(r.list(3), v.Now)
+	f, err := s.fold(q.Name, r.bytes(1), r.text(2), "")
+	if err != nil && v.Mark != nil {
+		v.Mark.Release(ctx)
+		return store.View{}, err
+	}
+	v.Circuit = f.circuit
+	return v, err
+}
+
+// Apply implements store.Store.
+func (s *Store) Apply(ctx context.Context, change store.Change) (breaker.Event, error) {
+	id := idText(rand.Uint64())
+	args, err := s.appendArguments(ctx, &change, id)
+	if err != nil {
+		return breaker.Event{}, err
+	}
+	r, err := s.eval(ctx, appendScript, args...)
+	if err != nil || !r.yes(0) {
+		return breaker.Event{}, err
+	}
+	if m := endsForSure(&change); m != nil {
+		m.gone.Store(true)
+	}
+	f, err := s.fold(change.Name, r.bytes(1), r.text(2), id)
+	if err != nil {
+		return breaker.Event{}, err
+	}
+	if f.own == nil {
+		return breaker.Event{}, errors.New("the change was made, but the reply was lost and the server no longer has it")
+	}
+	s.save(ctx, &change, id, r.bytes(1), &f)
+	return *f.own, nil
+}
+
+// endsForSure gives the mark that can go before the op's answer is known.
+func endsForSure(change *store.Change) *mark {
+	if _, isCall := change.Op.(*breaker.Call); isCall {
+		return nil
+	}
+	m, _ := change.Mark.(*mark)
+	return m
+}
+
+func (s *Store) appendArguments(ctx context.Context, change *store.Change, id string) ([]any, error) {
+	op, err := format.EncodeOp(change.Name, change.Op)
+	if err != nil {
+		return nil, err
+	}
+	var ring string
+	var output []byte
+	if change.Output != nil {
+		ring = format.OutputRing(change.Output)
+		if output, err = format.EncodeOutput([]byte(change.Name), change.Output); err != nil {
+			return nil, err
+		}
+	}
+	receiptLife := 2 * time.Minute
+	if deadline, ok := ctx.Deadline(); ok {
+		receiptLife += max(time.Until(deadline), 0)
+	}
+	args := []any{change.Name, id, op, receiptLife.Milliseconds(), endsForSure(change).id(), s.inDoubt(), ring, output}
+	if loss, isLoss := change.Op.(*breaker.Loss); isLoss {
+		for _, run := range loss.Runs {
+			args = append(args, idText(run.ID))
+		}
+	}
+	return args, nil
+}
+
+// save spares the next readers the log. The op is safe without it, so it gets one try,
+// and whatever it fails to release is left to the caller's own Release.
+func (s *Store) save(ctx context.Context, change *store.Change, id string, read []byte, f *folded) {
+	var record []byte
+	slots, err := format.EncodeEntries(change.Name, f.logged)
+	if err == nil && f.circuit.Exists() {
+		record, err = format.EncodeCircuit(&f.circuit)
+	}
+	if err != nil {
+		s.options.Warn(err)
+		return
+	}
+	var ended *mark
+	if change.Ends(f.own) && !change.Mark.(*mark).gone.Load() {
+		ended = change.Mark.(*mark)
+	}
+	freed := &lease{}
+	if l, has := change.Lease.(*lease); has {
+		freed = l
+		l.stopRenewing()
+	}
+	args := []any{change.Name, id, f.last, read, record, ended.id(), s.inDoubt(), freed.token, len(freed.keys)}
+	args = append(args, anys(freed.keys)...)
+	for slot, value := range slots {
+		args = append(args, slot, value)
+	}
+	r, used, err := s.try(ctx, saveScript, args, false)
+	if err != nil {
+		s.unanswered.Add(1)
+		s.hangUp(used)
+		freed.inDoubt = true
+		return
+	}
+	if ended != nil {
+		ended.gone.Store(true)
+	}
+	freed.released(r.yes(0))
+}
+
+// Delete implements store.Store.
+func (s *Store) Delete(ctx context.Context, names []string, test func(*breaker.Circuit, time.Time) bool) (deleted []string, _ error) {
+	// A circuit that changes between the test and the script goes round again.
+	for len(names) > 0 {
+		r, err := s.eval(ctx, readScript, append([]any{false}, anys(names)...)...)
+		if err != nil {
+			return deleted, err
+		}
+		var chosen []string
+		var args []any
+		for i, name := range names {
+			stored := r.list(1).list(i)
+			f, err := s.fold(name, stored.bytes(0), stored.text(1), "")
+			if err != nil {
+				return deleted, err
+			}
+			if test(&f.circuit, timeOf(r.text(0))) {
+				chosen, args = append(chosen, name), append(args, name, stored.text(0), stored.text(1))
+			}
+		}
+		done, err := s.eval(ctx, deleteScript, args...)
+		if err != nil {
+			return deleted, err
+		}
+		names = nil
+		for i, name := range chosen {
+			if done.yes(i) {
+				deleted = append(deleted, name)
+			} else {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(deleted)
+	return deleted, nil
+}
+
+func idText(id uint64) string { return fmt.Sprintf("%0*x", idSize, id) }
+
+func anys(words []string) []any {
+	args := make([]any, len(words))
+	for i, word := range words {
+		args[i] = word
+	}
+	return args
+}

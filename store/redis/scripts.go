@@ -1,0 +1,225 @@
+package redis
+
+// Every key is the prefix, a kind, a "*" and a name. No kind ends with another and no name
+// holds a "*", so two prefixes never share a key, not even when one begins with the other.
+//
+//	index*        a set of the circuits' names
+//	circuit*NAME  its record
+//	log*NAME      the ops that are not in the record yet; usually there are none
+//	history*NAME  a hash of its history's slots
+//	output*NAME   a hash of its kept output, and in kept*NAME how much each ring has had
+//	run*ID        a mark, after the time when it was last touched
+//	runs*NAME     a set of its marks' IDs; runs* has those of all circuits
+//	lease*KEY     the owner of a lease; it expires
+//	swept*NAME    says that a call has just looked for dead runs; it expires
+//	receipt*ID    says that an op is in, or a mark is gone; it expires
+//	past*ID       a record with the ops that came next, for a caller that asks again; it expires
+//	probe*        never exists
+//
+// The scripts know none of the breaker's rules, and use only the commands that the
+// documented ACL allows: those on strings and sets, HSET and HGETALL. A script that fails
+// half way is not undone, so each makes the write that counts last.
+
+func (s *Store) keyOf(kind, name string) string { return s.prefix + kind + "*" + name }
+
+// declaredKeys leads a cluster to the prefix's slot. As one of the two never exists, a
+// cluster refuses every script while that slot moves, and none runs on half of the keys.
+func (s *Store) declaredKeys() []string { return []string{s.keyOf("index", ""), s.keyOf("probe", "")} }
+
+// A time is 16 digits of microseconds. An item of a log is an ID of 16 characters, a time,
+// a length of 8 digits, and an op of that length.
+const (
+	stampSize  = 16
+	idSize     = 16
+	lengthSize = 8
+)
+
+// prelude begins every script. A script's own arguments begin at ARGV[2].
+const prelude = `
+local call = redis.call
+local function key(kind, name) return ARGV[1] .. kind .. '*' .. name end
+local function get(kind, name) return call('GET', key(kind, name)) end
+local function clock()
+	local t = call('TIME')
+	return string.format('%010d%06d', t[1], t[2])
+end
+local function isDead(mark, now) return now - string.sub(mark, 1, 16) > ` + leaseLifeMS + `000 end
+local function unmark(name, id, forGood)
+	call('DEL', key('run', id))
+	call('SREM', key('runs', name), id)
+	call('SREM', key('runs', ''), id)
+	if forGood == '1' then call('SET', key('receipt', id), '', 'PX', 120000) end
+end
+`
+
+// markFunction returns an error where it would raise one. A receipt means that the
+// request is an old one, which the network delivered after the run was recorded.
+const markFunction = `
+local function mark(name, id, value)
+	if get('receipt', id) then return false end
+	local done = redis.pcall('SADD', key('runs', name), id)
+	if type(done) == 'table' then return done.err end
+	call('SADD', key('runs', ''), id)
+	call('SET', key('run', id), value)
+	return false
+end
+`
+
+// lookScript looks for dead runs on every call while there are few, and otherwise on one
+// call in two seconds. Without a mark to write, it probes whether it could write.
+const lookScript = markFunction + `
+local name, id, value, now, dead, refusal = ARGV[2], ARGV[3], ARGV[4], clock(), {}
+if value ~= '' then
+	refusal = mark(name, id, now .. value)
+else
+	refusal = redis.pcall('SET', KEYS[2], '', 'XX')
+	refusal = refusal and refusal.err or false
+end
+if not get('swept', name) then
+	local ids = call('SMEMBERS', key('runs', name))
+	if #ids > 8 then redis.pcall('SET', key('swept', name), '', 'PX', 2000) end
+	for _, other in ipairs(ids) do
+		local found = get('run', other)
+		if found and isDead(found, now) then dead[#dead + 1] = found end
+		if not found and not refusal then unmark(name, other) end
+	end
+end
+return {now, get('circuit', name), get('log', name), dead, refusal}`
+
+const touchScript = markFunction + `
+local refusal = mark(ARGV[2], ARGV[3], clock() .. ARGV[4])
+return refusal and redis.error_reply(refusal) or {}`
+
+// unmarkScript takes pairs of a name and an ID.
+const unmarkScript = `
+for i = 3, #ARGV, 2 do unmark(ARGV[i], ARGV[i + 1], ARGV[2]) end
+return {}`
+
+// appendScript adds an op to the log, and returns the record and the log up to that op.
+// Asked again, it finds them again: the receipt leads to the start of that log, and past*
+// keeps each part that has been saved since. The last arguments are runs that must be dead.
+const appendScript = `
+local name, id, op, life, run, forGood, ring, output = unpack(ARGV, 2, 9)
+local log, first = get('log', name) or '', get('receipt', id)
+if first then
+	local past = get('past', first)
+	while past do
+		local record, saved, following = cmsgpack.unpack(past)
+		if string.find(saved, id, 1, true) then return {1, record, saved} end
+		past = get('past', following)
+	end
+	return {1, get('circuit', name), log}
+end
+
+local now = clock()
+for i = 10, #ARGV do
+	local found = get('run', ARGV[i])
+	if not found or not isDead(found, now) then return {0} end
+end
+call('SADD', KEYS[1], name)
+if ring ~= '' then
+	local counts = cjson.decode(get('kept', name) or '{}')
+	local count = counts[ring] or 0
+	call('HSET', key('output', name), ring .. count % ` + outputLimit + `, now .. output)
+	counts[ring] = count + 1
+	call('SET', key('kept', name), cjson.encode(counts))
+end
+log = log .. id .. now .. string.format('%08d', #op) .. op
+call('SET', key('log', name), log)
+call('SET', key('receipt', id), string.sub(log, 1, 16), 'PX', life)
+for i = 10, #ARGV do unmark(name, ARGV[i]) end
+if run ~= '' then unmark(name, run, forGood) end
+return {1, get('circuit', name), log}`
+
+// saveScript replaces the record, and cuts the ops that are now in it off the log. If the
+// last of them is gone, someone has saved a later record, so the record only moves forward.
+// The first release writes records of format 1 by itself, and those must be as they were read.
+//
+// After the fixed arguments come the keys of leases to release, and then pairs of a slot
+// of the history and its value. It returns whether each lease was still the caller's.
+const saveScript = releaseFunction + `
+local name, id, last, read, record, run, forGood, token, leases = unpack(ARGV, 2, 10)
+local log, current = get('log', name) or '', get('circuit', name)
+local at = string.find(log, last, 1, true)
+if at and ((current or '') == read or current and string.byte(current) ~= 1) then
+	local size = at + 39 + tonumber(string.sub(log, at + 32, at + 39))
+	local rest = string.sub(log, size + 1)
+	if at > 1 or rest ~= '' or last ~= id or forGood == '1' then
+		local past = cmsgpack.pack(current, string.sub(log, 1, size), string.sub(rest, 1, 16))
+		call('SET', key('past', string.sub(log, 1, 16)), past, 'PX', 120000)
+	end
+	if not current then call('DEL', key('history', name)) end
+	for i = 11 + leases, #ARGV, 2 do call('HSET', key('history', name), ARGV[i], ARGV[i + 1]) end
+	if record ~= '' then call('SET', key('circuit', name), record) end
+	if rest ~= '' then call('SET', key('log', name), rest) else call('DEL', key('log', name)) end
+	if record == '' and rest == '' then call('SREM', KEYS[1], name) end
+end
+if forGood ~= '1' then call('DEL', key('receipt', id)) end
+if run ~= '' then unmark(name, run, forGood) end
+return release(token, 11, 10 + leases)`
+
+// readScript takes whether histories are wanted, and then names.
+const readScript = `
+local found = {}
+for i = 3, #ARGV do
+	local history = ARGV[2] == '1' and call('HGETALL', key('history', ARGV[i]))
+	found[i - 2] = {get('circuit', ARGV[i]), get('log', ARGV[i]), history}
+end
+return {clock(), found}`
+
+const namesScript = `return call('SMEMBERS', KEYS[1])`
+
+const outputsScript = `return call('HGETALL', key('output', ARGV[2]))`
+
+// runsScript takes a name, which may be empty, and perhaps the IDs that are wanted.
+const runsScript = `
+local marks = {}
+for _, id in ipairs(#ARGV > 2 and {unpack(ARGV, 3)} or call('SMEMBERS', key('runs', ARGV[2]))) do
+	marks[#marks + 1] = get('run', id) or nil
+end
+return {clock(), marks}`
+
+// deleteScript takes for each circuit its name, and its record and log as they were read.
+// It deletes those that are unchanged.
+const deleteScript = `
+local done = {}
+for i = 2, #ARGV, 3 do
+	local name = ARGV[i]
+	local record, log = get('circuit', name) or '', get('log', name) or ''
+	local gone = record == ARGV[i + 1] and log == ARGV[i + 2] or record .. log == ''
+	if gone then
+		call('DEL', key('circuit', name), key('log', name), key('history', name), key('output', name), key('kept', name))
+		call('SREM', KEYS[1], name)
+	end
+	done[#done + 1] = gone and 1 or 0
+end
+return done`
+
+// lockScript takes a token and keys. It returns the first that has another owner, with
+// that owner, and otherwise takes or renews them all and says whether it had them before.
+const lockScript = `
+local had = 1
+for i = 3, #ARGV do
+	local owner = get('lease', ARGV[i])
+	if owner and owner ~= ARGV[2] then return {0, ARGV[i], owner} end
+	if not owner then had = 0 end
+end
+for i = 3, #ARGV do call('SET', key('lease', ARGV[i]), ARGV[2], 'PX', ` + leaseLifeMS + `) end
+return {had}`
+
+const releaseFunction = `
+local function release(token, first, last)
+	local had = 1
+	for i = first, last do
+		if get('lease', ARGV[i]) == token then call('DEL', key('lease', ARGV[i])) else had = 0 end
+	end
+	return {had}
+end
+`
+
+const releaseScript = releaseFunction + `return release(ARGV[2], 3, #ARGV)`
+
+const takenScript = `return {get('lease', ARGV[2])}`
+
+// outputLimit is store.OutputLimit, for a script.
+const outputLimit = "10"

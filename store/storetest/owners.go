@@ -1,0 +1,94 @@
+package storetest
+
+import (
+	"errors"
+	"testing"
+
+	"cb/internal/breaker"
+	"cb/internal/testbed"
+	"cb/store"
+)
+
+func aLeaseHasOneOwner(t *testing.T, location string) {
+	s := Open(t, location)
+	taken := func(key string) bool {
+		taken, err := s.Taken(t.Context(), key)
+		must(t, err)
+		return taken
+	}
+	other := TryLease(t, location, "b")
+	Equal(t, "the first to ask gets it", other.Got, true)
+	_, err := s.Lock(t.Context(), "a", "b")
+	if refusal, ok := errors.AsType[*store.TakenError](err); !ok || refusal.Key != "b" || refusal.PID != other.Process.Pid || refusal.Host == "" {
+		t.Fatalf("the second gets %#v", err)
+	}
+	Equal(t, "another gets the key that was free", TryLease(t, location, "a").Got, true)
+
+	first, err := s.Lock(t.Context(), "c")
+	must(t, err)
+	second, err := s.Lock(t.Context(), "d", "e")
+	must(t, err)
+	first.Release(t.Context())
+	Equal(t, "another gets what we released", TryLease(t, location, "c").Got, true)
+	Equal(t, "another gets what we still have", TryLease(t, location, "e").Got, false)
+
+	s.Do(store.Change{Name: "a", Op: Result(breaker.Success, 0), Lease: second})
+	second.Release(t.Context())
+	Equal(t, "another gets that after its release", TryLease(t, location, "e", "d").Got, true)
+	Equal(t, "theirs is taken after our releases", taken("b"), true)
+	other.Release()
+	Equal(t, "theirs is taken after their release", taken("b"), false)
+	Equal(t, "warnings", len(s.Warned()), 0)
+}
+
+func aMarkGoesWithItsResult(t *testing.T, location string) {
+	s := Open(t, location)
+	mark := func(name string, id uint64) store.View {
+		view, err := s.Look(t.Context(), store.Query{Name: name, Run: &breaker.Run{ID: id, Circuit: name}})
+		must(t, err)
+		return view
+	}
+	first, second, elsewhere := mark("a", 1), mark("a", 2), mark("b", 3)
+	Equal(t, "marks of all, of a, and by ID", [3]int{len(s.Marks("")), len(s.Marks("a")), len(s.Marks("a", 2, 9))}, [3]int{3, 2, 1})
+	must(t, first.Mark.Touch(t.Context(), breaker.Run{ID: 1, Circuit: "a", Attempt: 5}))
+	if run := s.Marks("a", 1)[0]; run.State != breaker.Running || !run.Started.Equal(first.Now) || !run.Alive.After(first.Now) || run.Attempt != 5 {
+		t.Errorf("a touched mark is %+v", run)
+	}
+
+	s.Do(store.Change{Name: "a", Op: &breaker.Call{Caller: breaker.Caller{ID: 1, Command: "job"}, Ready: true}, Mark: first.Mark})
+	s.Do(store.Change{Name: "a", Op: &breaker.Call{Ready: true, Overlap: "another"}, Mark: second.Mark})
+	Equal(t, "marks after an admission and a skip", len(s.Marks("a", 1))*10+len(s.Marks("a", 2)), 10)
+	s.Do(store.Change{Name: "a", Op: Result(breaker.Success, 0), Mark: first.Mark})
+	must(t, first.Mark.Touch(t.Context(), breaker.Run{ID: 1, Circuit: "a"}))
+	elsewhere.Mark.Release(t.Context())
+	Equal(t, "marks in the end", len(s.Marks("")), 0)
+}
+
+func leasesAndMarksEndWithTheirOwner(t *testing.T, location string) {
+	s := Open(t, location)
+	alive := TryLease(t, location, "alive")
+	for _, name := range []string{"dead", "forgotten"} {
+		owner := TryLease(t, location, name)
+		testbed.Until(t, "the run has been touched", func() bool { return !s.Marks(name)[0].Ticket.Began.IsZero() })
+		must(t, owner.Process.Kill())
+	}
+	testbed.Until(t, "the dead owners' leases are free and their runs lost", func() bool {
+		taken, _ := s.Taken(t.Context(), "dead")
+		return !taken && s.Marks("dead")[0].State == breaker.Lost && s.Marks("forgotten")[0].State == breaker.Lost
+	})
+	Equal(t, "the older lease of a living owner", TryLease(t, location, "alive").Got, false)
+
+	view, err := s.Look(t.Context(), store.Query{Name: "dead"})
+	must(t, err)
+	Equal(t, "dead runs", len(view.Dead), 1)
+	lose := func(name string, runs []breaker.Run) bool {
+		return s.Do(store.Change{Name: name, Op: &breaker.Loss{Finish: *Result(breaker.Failure, 0), Runs: runs}}).Changed
+	}
+	Equal(t, "a living run is recorded as lost", lose("alive", s.Marks("alive")), false)
+	Equal(t, "a dead one is", lose("dead", view.Dead), true)
+	Equal(t, "and a second time", lose("dead", view.Dead), false)
+	must(t, s.Unmark(t.Context(), s.Marks("forgotten")))
+	if left := s.Marks(""); len(left) != 1 || left[0].PID != alive.Process.Pid || left[0].State != breaker.Running {
+		t.Errorf("the marks that are left are %+v", left)
+	}
+}
