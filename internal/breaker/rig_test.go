@@ -109,11 +109,11 @@ func (r *rig) call(code int) Event {
 
 func (r *rig) steering() Steering { return Steering{Caller: r.caller(), Running: true} }
 
-func (r *rig) hold(length time.Duration, reason string) Event {
-	return r.do(&PutOnHold{Steering: r.steering(), For: length, Reason: reason})
+func (r *rig) hold(length time.Duration, reason string) {
+	r.do(&PutOnHold{Steering: r.steering(), For: length, Reason: reason})
 }
 
-func (r *rig) reset() Event { return r.do(&Reset{Steering: r.steering()}) }
+func (r *rig) reset() { r.do(&Reset{Steering: r.steering()}) }
 
 func (r *rig) status() Status { return r.Status(r.now) }
 

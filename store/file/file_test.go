@@ -38,8 +38,8 @@ func read(t *testing.T, path string) []byte {
 	return data
 }
 
-func lock(s *storetest.Tested, key string) error {
-	_, err := s.Lock(context.Background(), key)
+func lock(s *storetest.Tested) error {
+	_, err := s.Lock(context.Background(), "a")
 	return err
 }
 
@@ -140,7 +140,7 @@ func TestOnlyARegularFileIsAStore(t *testing.T) {
 	for path, words := range map[string]string{fifo: "not a regular file", t.TempDir(): "not a regular file", loop: "symbolic links"} {
 		s := open(t, path)
 		failsWith(t, s.Run(t.Context(), "a"), words)
-		failsWith(t, lock(s, "a"), words)
+		failsWith(t, lock(s), words)
 	}
 }
 
@@ -152,7 +152,7 @@ func TestAStuckLockIsGivenUpOnAndNotKept(t *testing.T) {
 	must(t, err)
 	must(t, syscall.Flock(int(holder.Fd()), syscall.LOCK_EX))
 	failsWith(t, s.Run(storetest.Briefly(t), "a"), "locked")
-	must(t, lock(s, "a"))
+	must(t, lock(s))
 
 	must(t, holder.Close())
 	s.MustRun("a")
@@ -176,7 +176,7 @@ func TestALinkLeadsToTheSameStoreAndLeases(t *testing.T) {
 	must(t, os.Symlink("state.db", link))
 	s := open(t, link)
 	s.MustRun("a")
-	must(t, lock(s, "a"))
+	must(t, lock(s))
 	storetest.Equal(t, "circuits", open(t, path).Listed(), "a")
 	storetest.Equal(t, "another gets the lease by the real name", storetest.TryLease(t, path, "a").Got, false)
 }
@@ -184,7 +184,7 @@ func TestALinkLeadsToTheSameStoreAndLeases(t *testing.T) {
 func TestPlantedLinksAreNotFollowed(t *testing.T) {
 	path, victim := newPath(t), newPath(t)
 	must(t, os.Symlink(victim, path+".lock"))
-	failsWith(t, lock(open(t, path), "a"), "state.db.lock")
+	failsWith(t, lock(open(t, path)), "state.db.lock")
 	if os.Geteuid() == 0 {
 		must(t, os.Symlink(victim, path))
 		must(t, os.Lchown(path, 65534, 65534))
@@ -205,7 +205,7 @@ func TestFilesBesideTheStateFileServeTheSameUsers(t *testing.T) {
 	}
 	must(t, os.Chown(path, uid, -1))
 	must(t, os.Chmod(path, 0o660))
-	must(t, lock(s, "a"))
+	must(t, lock(s))
 	must(t, os.Truncate(path, 100))
 	s.MustRun("a")
 	for _, name := range []string{path, path + ".lock"} {
