@@ -2,12 +2,13 @@ package e2e
 
 import (
 	"bytes"
-	endian "encoding/binary"
+	"flag"
 	"fmt"
-	"hash/crc32"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,47 +16,107 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"cb/internal/testbed"
+	"cb/internal/wire"
 	"cb/store"
 )
 
+var manyCircuits = flag.Int("circuits", 100_000, "how many BenchmarkScale has")
+
+// BenchmarkScale works on a store of many circuits with full histories, and in the end
+// forgets all but one while a held job keeps calling.
 func BenchmarkScale(b *testing.B) {
 	for _, kind := range []string{"file", "redis"} {
-		for _, size := range []int{1000, 10000} {
-			b.Run(fmt.Sprint(kind, "/", size), func(b *testing.B) {
-				r := newRig(b)
-				job := r.needs("true")
-				few, many := r.path("few.db"), r.path("state.db")
-				if record, entries := r.fullCircuit(); kind == "file" {
-					r.fillFile(size, record, entries)
-				} else {
-					server := testbed.StartRedis(b)
-					few, many = server.URL()+"?db=1", server.URL()
-					r.fillServer(server, size, record, entries)
-				}
-				run := "run --require-store -n job00500 --store "
-				ms := r.medians(450, map[string]string{"few": "cb " + run + few + " " + job, "many": "cb " + run + many + " " + job})
-				status := "cb status --store " + many
-				figures := r.medians(9, map[string]string{"status-ms": status, "json-ms": status + " --json", "prometheus-ms": status + " --prometheus"})
-				figures["run/few"], figures["run-MiB"] = ms["many"]/ms["few"], r.peak(run+many+" "+job)
-				publish(b, figures)
+		b.Run(kind, func(b *testing.B) {
+			r := newRig(b)
+			job := r.needs("true")
+			few, many := r.path("few.db"), r.path("state.db")
+			if model := r.modelCircuit(); kind == "file" {
+				r.fillFile(model)
+			} else {
+				server := testbed.StartRedis(b)
+				few, many = server.URL()+"?db=1", server.URL()
+				r.fillServer(server, model)
+			}
+			r = r.with("CB_STORE=" + many)
+			run := "cb run --require-store -n job000500 "
+			ratio := func() float64 {
+				ms := r.medians(450, map[string]string{"few": run + "--store " + few + " " + job, "many": run + job})
+				return ms["many"] / ms["few"]
+			}
+			figures := map[string]float64{"run/few": ratio()}
+			for name, args := range map[string]string{
+				"status": "status", "json": "status --json", "prometheus": "status --prometheus", "ps": "ps", "alerts": "alerts",
+				"failures": "history --failed", "timeline": "history --json", "forget-one": "forget job000007",
+			} {
+				figures[name+"-ms"], figures[name+"-MiB"] = r.measure(args, func() {})
+			}
+
+			r.cb("hold", "job000500").exits(0)
+			var slowest time.Duration
+			figures["forget-all-ms"], figures["forget-all-MiB"] = r.measure("forget --idle 1ms", func() {
+				began := time.Now()
+				r.sh(run + job).exits(skipped)
+				slowest = max(slowest, time.Since(began))
 			})
-		}
+			r.cb("resume", "job000500").exits(0)
+			equal(b, "circuits left", len(r.circuits()), 1)
+			figures["slowest-call-ms"], figures["run-after/few"] = slowest.Seconds()*1000, ratio()
+			publish(b, figures)
+		})
 	}
 }
 
-// fullCircuit gives the stored values of a circuit with a full history. A million
-// real runs would take hours, so the other circuits are copies of this one.
-func (r *rig) fullCircuit() (record []byte, entries [][]byte) {
+// measure runs cb once with no output, and calls meanwhile over and over. The memory is the
+// most that was seen of cb's own, which leaves out the pages of files that it has mapped.
+func (r *rig) measure(args string, meanwhile func()) (ms, mib float64) {
+	p := r.command(append([]string{"cb"}, strings.Fields(args)...)...)
+	p.Stdout, p.Stderr = nil, nil
+	began, ended := time.Now(), make(chan time.Duration, 1)
+	p.begin()
+	peak := make(chan float64)
+	go func() {
+		most, own := 0.0, regexp.MustCompile(`RssAnon:\s+(\d+)`)
+		for ; len(ended) == 0; time.Sleep(2 * time.Millisecond) {
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+			if match := own.FindSubmatch(status); match != nil {
+				kib, _ := strconv.ParseFloat(string(match[1]), 64)
+				most = max(most, kib/1024)
+			}
+		}
+		peak <- most
+	}()
+	go func() {
+		code := p.wait()
+		equal(r, "exit code of "+args, code, 0)
+		ended <- time.Since(began)
+	}()
+	for ; len(ended) == 0; time.Sleep(10 * time.Millisecond) {
+		meanwhile()
+	}
+	mib = <-peak
+	return (<-ended).Seconds() * 1000, mib
+}
+
+// model is the stored values of a circuit with a full history. Ten million real runs would
+// take a day, so the other circuits are copies of this one.
+type model struct {
+	record  []byte
+	slots   []string // sorted
+	entries [][]byte
+}
+
+func (r *rig) modelCircuit() (m model) {
 	for range store.HistoryLimit {
 		r.cb("run", "-n", "model", "true").exits(0)
 	}
 	r.inFile(func(circuits, history *bolt.Bucket) {
-		record = bytes.Clone(circuits.Get([]byte("model")))
-		for slot := range store.HistoryLimit {
-			entries = append(entries, bytes.Clone(history.Get(slotKey("model", slot))))
-		}
+		m.record = bytes.Clone(circuits.Get([]byte("model")))
+		must(r, history.ForEach(func(key, value []byte) error {
+			m.slots, m.entries = append(m.slots, string(key[len("model\x00"):])), append(m.entries, bytes.Clone(value))
+			return nil
+		}))
 	})
-	return record, entries
+	return m
 }
 
 func (r *rig) inFile(edit func(circuits, history *bolt.Bucket)) {
@@ -68,72 +129,56 @@ func (r *rig) inFile(edit func(circuits, history *bolt.Bucket)) {
 	}))
 }
 
-func slotKey(name string, slot int) []byte { return append([]byte(name), 0, byte(slot)) }
-
 // rekeyed gives a value the checksum that it needs under another key.
-func rekeyed(key, value []byte) []byte {
-	body := slices.Clip(value[:len(value)-crc32.Size])
-	return endian.BigEndian.AppendUint32(body, crc32.ChecksumIEEE(slices.Concat(key, body)))
+func rekeyed(key string, value []byte) []byte {
+	return wire.Seal(value[0], []byte(key), value[1:len(value)-4])
 }
 
-func (r *rig) fillFile(size int, record []byte, entries [][]byte) {
-	for first := 0; first < size; first += 100 {
+func inBatches(each func(names []string)) {
+	names := make([]string, *manyCircuits)
+	for i := range names {
+		names[i] = fmt.Sprintf("job%06d", i)
+	}
+	for batch := range slices.Chunk(names, 1000) {
+		each(batch)
+	}
+}
+
+func (r *rig) fillFile(m model) {
+	inBatches(func(names []string) {
 		r.inFile(func(circuits, history *bolt.Bucket) {
-			for i := first; i < first+100; i++ {
-				name := fmt.Sprintf("job%05d", i)
-				must(r, circuits.Put([]byte(name), rekeyed([]byte(name), record)))
-				for slot, entry := range entries {
-					must(r, history.Put(slotKey(name, slot), rekeyed(slotKey(name, slot), entry)))
+			must(r, circuits.Delete([]byte("model")))
+			for _, slot := range m.slots {
+				must(r, history.Delete([]byte("model\x00"+slot)))
+			}
+			for _, name := range names {
+				must(r, circuits.Put([]byte(name), rekeyed(name, m.record)))
+				for i, slot := range m.slots {
+					key := name + "\x00" + slot
+					if err := history.Put([]byte(key), rekeyed(key, m.entries[i])); err != nil {
+						r.Fatal(err)
+					}
 				}
 			}
 		})
-	}
+	})
 }
 
-func (r *rig) fillServer(server *testbed.Redis, size int, record []byte, entries [][]byte) {
-	client := redis.NewClient(&redis.Options{Network: "unix", Addr: server.Socket})
+func (r *rig) fillServer(server *testbed.Redis, m model) {
+	client := redis.NewClient(&redis.Options{Network: "unix", Addr: server.Socket, ReadTimeout: time.Minute})
 	defer client.Close()
-	for i := range size {
-		name := fmt.Sprintf("job%05d", i)
-		var ring []any
-		for slot, entry := range entries {
-			ring = append(ring, slot, rekeyed(slotKey(name, slot), entry))
+	inBatches(func(names []string) {
+		pipe := client.Pipeline()
+		for _, name := range names {
+			var ring []any
+			for i, slot := range m.slots {
+				ring = append(ring, slot, rekeyed(name+"\x00"+slot, m.entries[i]))
+			}
+			pipe.HSet(r.Context(), "cb:history*"+name, ring...)
+			pipe.Set(r.Context(), "cb:circuit*"+name, rekeyed(name, m.record), 0)
+			pipe.SAdd(r.Context(), "cb:index*", name)
 		}
-		must(r, client.HSet(r.Context(), "cb:history*"+name, ring...).Err())
-		must(r, client.Set(r.Context(), "cb:circuit*"+name, rekeyed([]byte(name), record), 0).Err())
-		must(r, client.SAdd(r.Context(), "cb:index*", name).Err())
-	}
-}
-
-func BenchmarkServer(b *testing.B) {
-	r := newRig(b)
-	job, port := r.needs("true"), testbed.FreePort(b)
-	server := testbed.StartRedis(b, "--port", port, "--appendonly", "yes")
-	onServer := healthyRun + "--store redis://127.0.0.1:" + port + " " + job
-	ms := r.medians(600, map[string]string{"file": healthyRun + job, "server": onServer})
-
-	info := func(field string) float64 {
-		text := server.Do("info", "everything").(string)
-		n, err := strconv.ParseFloat(regexp.MustCompile(`\n` + field + `([\d.]+)`).FindStringSubmatch(text)[1], 64)
-		must(b, err)
-		return n
-	}
-	busy := func() float64 { return info("used_cpu_sys:") + info("used_cpu_user:") }
-	crowd := func(circuits int) (microseconds, saves float64) {
-		const runs = 3200
-		var timers []func() time.Duration
-		for i := range circuits {
-			timers = append(timers, r.timer(fmt.Sprintf("cb run --require-store -n job%d --store redis://127.0.0.1:%s %s", i, port, job)))
-		}
-		cpu, calls := busy(), info("cmdstat_eval:calls=")
-		burst(runs, timers...)
-		return (busy() - cpu) / runs * 1e6, (info("cmdstat_eval:calls=") - calls) / runs
-	}
-	apart, _ := crowd(16)
-	together, saves := crowd(1)
-	publish(b, map[string]float64{
-		"run/file": ms["server"] / ms["file"], "apart-µs/run": apart, "together-µs/run": together, "together-saves/run": saves,
-		"bytes/circuit": float64(server.Do("memory", "usage", "cb:circuit*up").(int64) + server.Do("memory", "usage", "cb:history*up").(int64)),
-		"trips":         float64(r.roundTrips(server, "") - 1), "no-overlap-trips": float64(r.roundTrips(server, "--no-overlap") - 1),
+		_, err := pipe.Exec(r.Context())
+		must(r, err)
 	})
 }

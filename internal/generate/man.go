@@ -24,6 +24,12 @@ const overview = `
 **TMPDIR**
 : Where output is held back.
 
+**HTTPS_PROXY**, **HTTP_PROXY**, **NO_PROXY**
+: The proxy for alerts and pings.
+
+**SSL_CERT_FILE**
+: The CAs that TLS trusts.
+
 **NO_COLOR**
 : Turns colour off.
 
@@ -53,7 +59,7 @@ func options(flags *pflag.FlagSet) string {
 			fmt.Fprintf(&list, "**-%s**, ", f.Shorthand)
 		}
 		value, help := pflag.UnquoteUsage(f)
-		if f.DefValue != "" && value != "" {
+		if f.DefValue != "" && f.DefValue != "[]" && value != "" {
 			help += " (default " + f.DefValue + ")"
 		}
 		fmt.Fprintf(&list, "**--%s** %s\n: %s\n\n", f.Name, value, strings.ReplaceAll(help, "~", `\~`))
