@@ -6,6 +6,11 @@ before:
     - rm -rf .generated
     - go run ./internal/generate .generated
     - sh -c 'gzip -9n .generated/man/*.1'
+    # Debian wants a changelog. It has one entry, since the history is in git.
+    - >-
+      sh -c 'printf "cb (%s) unstable; urgency=medium\n\n  * See install.md for what an upgrade changes.\n\n -- %s  %s\n"
+      "$(echo "$0" | sed "s/-/~/")" "cb maintainers <maintainers@cb.invalid>" "$(git log -1 --format=%cD)"
+      | gzip -9n >.generated/changelog.gz' "{{ .Version }}"
 
 builds:
   - env: [CGO_ENABLED=0]
@@ -27,13 +32,18 @@ checksum:
 
 nfpms:
   - formats: [deb, rpm, apk]
-    maintainer: cb maintainers
+    # The project has no address, and dpkg wants one. The domain is reserved for that case.
+    maintainer: cb maintainers <maintainers@cb.invalid>
     section: utils
     description: |-
       circuit breaker for commands
       cb runs a command, remembers how it ended, and skips it for a while when it
       keeps failing. It also does the work of flock, timeout and cronic.
+    deb:
+      lintian_overrides:
+        - statically-linked-binary
     contents:
+      - { src: .generated/changelog.gz, dst: /usr/share/doc/cb/changelog.Debian.gz, packager: deb }
       - { src: .generated/man/*, dst: /usr/share/man/man1/ }
       - { src: README.md, dst: /usr/share/doc/cb/README.md }
       - { src: docs/*, dst: /usr/share/doc/cb/docs/ }
