@@ -12,7 +12,7 @@ import (
 // Work that can be large is done in steps, each under a lock of its own, so that no call
 // waits for long. The pause lets those in that were waiting.
 const (
-	stepBytes = 4 << 20
+	stepBytes = 2 << 20
 	stepPause = 5 * time.Millisecond
 )
 

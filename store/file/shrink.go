@@ -172,7 +172,7 @@ func (c *shrinking) flush() error {
 // locked until its name is durable, so no result goes into a file that a power cut could undo.
 func (c *shrinking) finish(t *tx) error {
 	present := map[string]bool{}
-	if next, err := c.gather(t, nil, 4*stepBytes, present); err != nil {
+	if next, err := c.gather(t, nil, 8*stepBytes, present); err != nil {
 		return err
 	} else if next != nil {
 		return errors.New("too many circuits are changing")

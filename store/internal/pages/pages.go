@@ -19,6 +19,7 @@ type File struct {
 	count   uint64
 	free    []uint64          // sorted
 	buckets map[string][]byte // each bucket's value in the root
+	margins map[edge]bool     // those that have been checked
 	spare   []page            // to read into
 
 	// Unlisted says that the file has no list of free pages. bbolt then makes one when

@@ -90,21 +90,42 @@ func (w *walker) enter(pg page, firstKey []byte, depth int) error {
 }
 
 func (w *walker) branch(children []element, depth int) error {
-	margin := w.keys.Margin
-	for i, child := range children {
+	endsBefore := func(i int) bool { return i+1 < len(children) && bytes.Compare(children[i+1].key, w.keys.First) <= 0 }
+	for i, margin := 0, w.keys.Margin; i < len(children); i++ {
 		// Only a leaf can prove that the span is over. Going by the keys of a damaged
 		// branch, a circuit would seem not to exist.
-		if w.keys.Last != nil && bytes.Compare(w.reached, w.keys.Last) >= 0 {
-			if margin--; margin < 0 {
-				return nil
-			}
+		isAfter := w.keys.Last != nil && bytes.Compare(w.reached, w.keys.Last) >= 0
+		if isAfter && margin == 0 {
+			return nil
+		} else if isAfter {
+			margin--
 		}
-		if next := i + 1 + w.keys.Margin; next < len(children) && bytes.Compare(children[next].key, w.keys.First) <= 0 {
-			continue // it ends before the span and its margin begin
+		if endsBefore(i + w.keys.Margin) {
+			continue
 		}
-		if err := w.descend(child, depth+1); err != nil {
+		if (isAfter || endsBefore(i)) && w.seenAsMargin(edge{children[i].child, isAfter}) {
+			continue
+		}
+		if err := w.descend(children[i], depth+1); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// edge is the first or the last pages below a page.
+type edge struct {
+	page  uint64
+	first bool
+}
+
+// seenAsMargin reports whether it has been asked about an edge before. Spans that lie side
+// by side share most of their margins.
+func (p *File) seenAsMargin(e edge) bool {
+	if p.margins == nil {
+		p.margins = map[edge]bool{}
+	}
+	seen := p.margins[e]
+	p.margins[e] = true
+	return seen
 }
