@@ -57,6 +57,11 @@ func (c *Circuit) Began(r *Run) bool {
 	if r.settled() || r.Forced || c.IsTrial(r) || c.Claim.ID == r.ID {
 		return true
 	}
+	// A trial or a claim that is orphaned in its first second loses its place in the circuit
+	// to the next call, and is recorded only when its steps have ended.
+	if r.State == Orphaned || r.State == Lost && c.LastCall.After(r.Started) {
+		return !c.TurnsAway(r)
+	}
 	inOutage := c.Outage.Active() && r.Started.After(c.Outage.Since)
 	return !r.Claims && !inOutage && !c.TurnsAway(r)
 }
@@ -109,7 +114,10 @@ const keptLost = 200
 
 func (l *Loss) apply(ev *Event, now time.Time) {
 	before := ev.Circuit
-	runs := without(l.Runs, func(r Run) bool { return !before.Began(&r) || slices.Contains(before.Lost, r.ID) })
+	runs := without(l.Runs, func(r Run) bool {
+		r.State = Lost // it is not stored with the op
+		return !before.Began(&r) || slices.Contains(before.Lost, r.ID)
+	})
 	slices.SortStableFunc(runs, func(a, b Run) int { return a.Alive.Compare(b.Alive) })
 
 	// The result goes to a run that can still change the state, if there is one. A kill

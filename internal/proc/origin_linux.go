@@ -72,8 +72,8 @@ func LivingStep(originText string, cb int) int {
 	for _, p := range table {
 		byID[p.pid] = p
 	}
-	if byID[o.group].began > o.tick {
-		return 0 // the group has died out, and its ID is in use again
+	if byID[o.group].began > o.tick || byID[1].began > o.tick {
+		return 0 // the group or the whole namespace has died out, and its ID is in use again
 	}
 	slices.SortStableFunc(table, func(a, b process) int { return a.began - b.began })
 	for _, p := range table {

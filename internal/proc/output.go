@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -131,12 +132,23 @@ func (o *Output) destinations() [2]*Stream {
 	return o.to
 }
 
+func (o *Output) destination(stream int) *Stream {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.destinations()[stream]
+}
+
 // forgives reports whether the command may go on writing after its output met an error.
 func (o *Output) forgives(err error) bool {
-	if o.handling == PassOn && !errors.Is(err, syscall.EPIPE) {
+	o.warnOfLoss(err)
+	return o.handling != PassOn
+}
+
+// warnOfLoss tells of a failed write that the command would have seen for itself without cb.
+func (o *Output) warnOfLoss(err error) {
+	if err != nil && o.handling == PassOn && !errors.Is(err, syscall.EPIPE) {
 		o.warnOnce.Do(func() { o.warn(fmt.Errorf("some output is lost: %w", err)) })
 	}
-	return o.handling != PassOn
 }
 
 // release queues what is held, and lets the rest pass.
@@ -217,6 +229,7 @@ func (o *Output) Close(signals *Signals) {
 		p.stop()
 	}
 	o.streams.Flush(signals)
+	o.warnOfLoss(cmp.Or(o.streams.Stdout.failure(), o.streams.Stderr.failure())) // the last write can fail after the command's end
 	for _, p := range o.leftOpen {
 		if p.open {
 			p.handOver([]*os.File{os.Stdout, os.Stderr}[p.stream])

@@ -14,6 +14,7 @@ type pipe struct {
 	output        *Output
 	stream        int
 	inlet, outlet *os.File
+	readerLeft    <-chan struct{} // closed when the command's next write is to fail; may be nil
 
 	ended    chan struct{} // closed when the command has ended
 	stopping chan struct{} // closed to make the pump stop
@@ -29,7 +30,11 @@ func newPipe(output *Output, stream int) (*pipe, error) {
 	// A command that has changed user opens /dev/stdout anew, which takes permission. Only
 	// a process that has the pipe can reach it that way.
 	_ = inlet.Chmod(0o622)
-	return &pipe{output: output, stream: stream, inlet: inlet, outlet: outlet, ended: make(chan struct{})}, nil
+	p := &pipe{output: output, stream: stream, inlet: inlet, outlet: outlet, ended: make(chan struct{})}
+	if output.handling == PassOn {
+		p.readerLeft = output.destination(stream).readerLeft()
+	}
+	return p, nil
 }
 
 func (p *pipe) start() {
@@ -50,17 +55,36 @@ func (p *pipe) stop() {
 func (p *pipe) pump() {
 	defer close(p.stopped)
 	buf := make([]byte, headSize+64<<10)
+	stopWatching := p.wakeWhenReaderLeaves()
 	for p.open = true; p.open; {
 		n, err := p.outlet.Read(buf[headSize:])
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			p.open = p.drain(buf)
+			p.open = p.drain(buf) && !isClosed(p.readerLeft)
 			break
 		}
 		p.open = err == nil && p.forward(buf[:headSize+n])
 	}
-	if !p.open {
+	if stopWatching(); !p.open {
 		p.outlet.Close()
 	}
+}
+
+// wakeWhenReaderLeaves lets the pump close the pipe before the command writes again. If cb
+// learnt of it only by passing that write on, SIGPIPE would come one write too late.
+func (p *pipe) wakeWhenReaderLeaves() (stop func()) {
+	if p.readerLeft == nil {
+		return func() {}
+	}
+	done := make(chan struct{})
+	go func() {
+		select {
+		case <-p.readerLeft:
+			_ = p.outlet.SetReadDeadline(time.Now())
+			<-done
+		case <-done:
+		}
+	}()
+	return func() { done <- struct{}{} }
 }
 
 // forward hands a chunk on, and reports whether more is wanted. While the command runs, a

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
 	"sync"
@@ -53,6 +54,8 @@ type Stream struct {
 	file    func() (*os.File, error)
 	written atomic.Int64
 
+	readerLeft func() <-chan struct{} // watchReader, once
+
 	mu      sync.Mutex
 	queue   []piece
 	backlog int           // the bytes in memory that are not written yet
@@ -70,6 +73,7 @@ type piece struct {
 func newStream(fd int) *Stream {
 	s := &Stream{fd: fd, shrunk: make(chan struct{}), emptied: make(chan struct{})}
 	close(s.emptied)
+	s.readerLeft = sync.OnceValue(s.watchReader)
 	s.file = sync.OnceValues(func() (*os.File, error) {
 		duplicate, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3)
 		if err != nil {
@@ -86,9 +90,37 @@ func (s *Stream) WriteNow(p []byte) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	n, err := file.Write(p)
-	s.written.Add(int64(n))
-	return n, err
+	for done := 0; ; {
+		n, err := file.Write(p[done:])
+		s.written.Add(int64(n))
+		if done += n; !errors.Is(err, unix.EAGAIN) {
+			return done, err
+		}
+		// Another process that shares the stream, such as ssh, has made it non-blocking.
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLOUT}}, -1)
+	}
+}
+
+// watchReader gives a channel that is closed when the stream is a pipe that nobody reads
+// any more. The watch takes a thread, and lasts as long as cb.
+func (s *Stream) watchReader() <-chan struct{} {
+	var stat unix.Stat_t
+	if unix.Fstat(s.fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFIFO {
+		return nil
+	}
+	left := make(chan struct{})
+	go func() {
+		poll := []unix.PollFd{{Fd: int32(s.fd)}} // errors are reported unasked
+		for {
+			if _, err := unix.Poll(poll, -1); !errors.Is(err, unix.EINTR) {
+				break
+			}
+		}
+		if poll[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0 {
+			close(left)
+		}
+	}()
+	return left
 }
 
 // Write takes whole lines of cb's own, and begins them on a new line. It never waits for the reader.
@@ -152,6 +184,13 @@ func (s *Stream) idle() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.emptied
+}
+
+// failure gives the error that has ended the stream, if one has.
+func (s *Stream) failure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
 }
 
 // awaitRoom waits until the backlog is down to limit, or until cancel is closed. It

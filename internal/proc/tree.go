@@ -97,8 +97,17 @@ func (t *Tree) end(root int, rootReaped <-chan struct{}, first syscall.Signal, g
 	}
 
 	// Only a child's end is announced, so the tree is polled, with signal 0.
+	//
+	// A look misses a process whose parent forks it and ends meanwhile. So for as long as cb
+	// has any child, it takes several looks in a row that find nothing.
+	const enoughLooks = 4
 	killAt, next := time.Now().Add(grace), syscall.Signal(0)
-	for pause := time.Millisecond; len(signalAll(next)) > 0; pause = min(2*pause, 50*time.Millisecond) {
+	for pause, inVain := time.Millisecond, 0; inVain < enoughLooks; pause = min(2*pause, 50*time.Millisecond) {
+		if inVain++; len(signalAll(next)) > 0 {
+			inVain = 0
+		} else if isClosed(rootReaped) && !reapEnded() {
+			break
+		}
 		if time.Sleep(pause); time.Now().After(killAt) {
 			next = syscall.SIGKILL
 		}

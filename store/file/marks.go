@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -63,6 +62,11 @@ func (t *tx) survey(q store.Query, v *store.View) (stateErr error) {
 		runs, stateErr = t.runs(marks, marks.suspects(q, v.Now))
 		for _, run := range runs {
 			sharesLock := slices.ContainsFunc(run.Locks, func(id uint64) bool { return slices.Contains(q.Locks, id) })
+			// A call that marks its run has won its locks, so their last owner is dead. The
+			// kernel drops a dying process's locks file by file, and its slot may be next.
+			if _, own := t.store.ownSlots.Load(run.slot); sharesLock && q.Run != nil && !own {
+				run.State = breaker.Lost
+			}
 			if run.State == breaker.Lost && (run.Circuit == q.Name || sharesLock) {
 				v.Dead = append(v.Dead, run.Run)
 			}
@@ -82,12 +86,17 @@ func (t *tx) survey(q store.Query, v *store.View) (stateErr error) {
 //
 // The kernel's time to test a lock grows with the number of locks. So beyond a few, a run
 // counts as alive if it was touched lately and its process ID is in use. That can only
-// put off the news, until the next touch is overdue.
+// put off the news, until the next touch is overdue. A run that has one of the call's
+// locks is always looked at, since its steps may live on.
 func (m *table) suspects(q store.Query, now time.Time) (slots []int) {
 	const alwaysTested = 16
 	circuit, tested := nameHash(q.Name), 0
 	for slot, s := range m.summaries {
-		if s.size == 0 || s.circuit != circuit && !slices.ContainsFunc(q.Locks, s.mayHaveLock) {
+		if s.size != 0 && slices.ContainsFunc(q.Locks, s.mayHaveLock) {
+			slots = append(slots, slot)
+			continue
+		}
+		if s.size == 0 || s.circuit != circuit {
 			continue
 		}
 		fresh := now.Sub(time.Unix(int64(s.alive), 0)).Abs() < 2*store.TouchEvery
@@ -219,67 +228,4 @@ func (s *Store) runWithLock(id uint64) (owner breaker.Run, found bool) {
 		return nil
 	})
 	return owner, found
-}
-
-// mark is this process's slot.
-type mark struct {
-	slotted
-	store *Store
-
-	mu   sync.Mutex
-	file *os.File // nil once released
-}
-
-// add marks a run in the first free slot, or returns nil. The caller has the state
-// file's lock, so nobody else is taking a slot, and the free ones at the end can go.
-func (m *table) add(run breaker.Run, now time.Time) store.Mark {
-	const spareSlots = 8
-	used := len(m.summaries)
-	for used > 0 && m.summaries[used-1].size == 0 {
-		used--
-	}
-	if len(m.summaries) > used+spareSlots {
-		_ = m.Truncate(slotOffset(used + 1)) // it only saves room
-	}
-	run.Started, run.Alive = now, now
-	for slot := 0; slot <= used+spareSlots; slot++ {
-		if _, own := m.store.ownSlots.Load(slot); own || slot < used && m.summaries[slot].size != 0 {
-			continue
-		}
-		if won, _ := lockByte(m.File, slotOffset(slot)); !won {
-			continue // its last owner has cleared it, and is about to unlock it
-		}
-		file, _ := m.store.marks.open(false) // it is open, so this only keeps it so
-		m.store.ownSlots.Store(slot, true)
-		added := &mark{slotted: slotted{run, slot}, store: m.store, file: file}
-		if writeSlot(file, &added.slotted) != nil {
-			added.Release(context.Background())
-			return nil
-		}
-		return added
-	}
-	return nil
-}
-
-func (m *mark) Touch(_ context.Context, run breaker.Run) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.file == nil {
-		return nil
-	}
-	run.Started, run.Alive = m.Started, now()
-	return writeSlot(m.file, &slotted{run, m.slot})
-}
-
-func (m *mark) Release(context.Context) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.file == nil {
-		return
-	}
-	_ = clearSlot(m.file, m.slot) // what stays is taken for lost, unless it is recorded
-	unlockByte(m.file, slotOffset(m.slot))
-	m.store.ownSlots.Delete(m.slot)
-	m.store.marks.close()
-	m.file = nil
 }
