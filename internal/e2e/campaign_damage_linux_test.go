@@ -1,0 +1,173 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// specimen is a sound state file with the marks beside it, and circuits in it that no
+// damage can give a reason to skip: they are closed, and have been for two commits.
+type specimen struct {
+	kind, state, marks string
+	names              []string
+}
+
+// specimens gives a file of each format, and one that is half way from the first to the second.
+func (r *rig) specimens() []specimen {
+	const old = "backup.sh-1a2b3c4d"
+	first := specimen{"format 1", doc(r, "testdata/format-1.db"), "", []string{old, "new"}}
+	// Enough for branch pages, with kept output, alerts that wait, and a lost run.
+	fill := func(kind, state string, circuits int, names ...string) specimen {
+		r.write("state.db", state)
+		r.write("state.db.runs", "")
+		r.sh(fmt.Sprintf(`for i in 1 2 3; do cb run -n down$i --threshold 1 --alert-cmd false false; done
+			for i in $(seq %d); do cb run -n job$((i %% %d)) --threshold 99 -q --keep-output all -- sh -c 'seq $0; exit $(($0 %% 2))' $i; done
+			true`, 3*circuits, circuits)).exits(0)
+		r.cb("run", "-n", "job0", "sh", "-c", "kill -KILL 0").exits(137)
+		for i := range circuits + 2 {
+			names = append(names, fmt.Sprint("job", i))
+		}
+		return specimen{kind, r.read("state.db"), r.read("state.db.runs"), names}
+	}
+	second := fill("format 2", "", 40)
+	return []specimen{second, first, second, fill("both formats", first.state, 4, old)}
+}
+
+func TestCampaignOfDamage(t *testing.T) {
+	r := newRig(t)
+	specimens, counts := r.specimens(), &tally{}
+	const workers = 2
+	var working sync.WaitGroup
+	for worker := range workers {
+		own := *r
+		own.dir = r.path(fmt.Sprint("worker", worker))
+		own.env = baseEnv(own.dir)
+		working.Go(func() {
+			for round := worker; round < *rounds && !t.Failed(); round += workers {
+				dice := rand.New(rand.NewPCG(*seed, uint64(round)))
+				sound := &specimens[dice.IntN(len(specimens))]
+				counts.add("damaged files", 1)
+				counts.add(sound.kind+": "+own.damageAndCall(dice, sound), 1)
+				if t.Failed() {
+					t.Logf("round %d, on %s", round, sound.kind)
+				}
+			}
+		})
+	}
+	working.Wait()
+	counts.log(t)
+}
+
+// damageAndCall has one reader and one run meet a damaged file, and says what came of it.
+func (r *rig) damageAndCall(dice *rand.Rand, sound *specimen) string {
+	state, marks := sound.state, sound.marks
+	if marks != "" && dice.IntN(10) == 0 {
+		marks = string(damage(dice, []byte(strings.Repeat(marks, 8))))
+	} else {
+		state = string(damage(dice, []byte(state)))
+	}
+	r.write("state.db", state)
+	r.write("state.db.runs", marks)
+	r.write("alerts", "")
+	name := sound.names[dice.IntN(len(sound.names))]
+
+	reads := []string{"status --json", "history " + name, "logs " + name, "ps", "alerts"}
+	read := reads[dice.IntN(len(reads))]
+	if code := r.capped(read).wait(); code != 0 && code != 1 && code != 125 || r.read("state.db") != state || r.read("state.db.runs") != marks {
+		r.Errorf("cb %s exited %d, or changed a file", read, code)
+	}
+
+	job, code, alerts := "echo ran", 0, ""
+	if dice.IntN(4) == 0 {
+		job, code, alerts = `-q --threshold 1 --alert-cmd 'echo $CB_EVENT >>alerts' sh -c 'echo ran; exit 3'`, 3, "opened\n"
+	}
+	p := r.capped("run -n " + name + " " + job).exits(code).prints("ran\n")
+	verdict := r.verdict(p, state)
+	if verdict == unharmed {
+		equal(r, "alerts", r.read("alerts"), alerts)
+	}
+	if marks != sound.marks {
+		equal(r, "what damaged marks lead to", verdict, unharmed)
+		return "only the marks were damaged"
+	}
+	return verdict
+}
+
+// capped runs cb with little memory, and for a minute at most.
+func (r *rig) capped(args string) *process {
+	dataLimit := "131072" // KiB; a sound call maps about 80 MiB, and touches a tenth of it
+	if racing() {
+		dataLimit = "unlimited"
+	}
+	p := r.command("sh", "-c", "ulimit -d "+dataLimit+"; exec cb "+args)
+	p.runOrKill(time.Minute)
+	return p
+}
+
+const unharmed = "the run needed none of the damaged bytes"
+
+// verdict checks what a run did with a damaged file, and names it.
+func (r *rig) verdict(p *process, damaged string) string {
+	said := p.stderr.String()
+	if strings.Count(said, "warning") > 1 {
+		r.Errorf("%q said %s", p.Args, said)
+	}
+	switch copies := r.setAside(); {
+	case len(copies) > 0:
+		kept, err := os.ReadFile(copies[0])
+		must(r, err)
+		must(r, os.Remove(copies[0]))
+		equal(r, "one copy, which cb has told of", len(copies) == 1 && strings.Contains(said, "damaged-"), true)
+		if string(kept) != damaged {
+			return "set aside, after a change that needed none of the damaged bytes"
+		}
+		r.checkPages()
+		equal(r, "circuits in the new file", len(r.circuitsInFile()), 1)
+		return "set aside"
+	case strings.Contains(said, "warning"):
+		equal(r, "the file is left alone", strings.Contains(said, "left alone") && r.read("state.db") == damaged, true)
+		return "not recognisable as cb's, and left alone"
+	}
+	return unharmed
+}
+
+func damage(dice *rand.Rand, data []byte) []byte {
+	const pageSize = 4096
+	for len(data) >= 2*pageSize && !slices.ContainsFunc(data[len(data)-2*pageSize:], func(b byte) bool { return b != 0 }) {
+		data = data[:len(data)-pageSize] // aim at what is in use
+	}
+	page := func() []byte { return data[dice.IntN(len(data)/pageSize)*pageSize:][:pageSize] }
+	scramble := func(part []byte) {
+		for i := range part {
+			part[i] = byte(dice.Uint32())
+		}
+	}
+	switch dice.IntN(7) {
+	case 0:
+		return data[:dice.IntN(len(data))]
+	case 1:
+		for range 1 + dice.IntN(50) {
+			data[dice.IntN(len(data))] ^= 1 << dice.IntN(8)
+		}
+	case 2:
+		from := dice.IntN(len(data))
+		scramble(data[from:min(from+1+dice.IntN(8*pageSize), len(data))])
+	case 3:
+		clear(page())
+	case 4:
+		copy(page(), page())
+	case 5: // where bbolt keeps its sizes and page numbers
+		for range 1 + dice.IntN(8) {
+			scramble(page()[dice.IntN(80):][:1+dice.IntN(4)])
+		}
+	default:
+		scramble(data[dice.IntN(len(data)):])
+	}
+	return data
+}
