@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"cb/internal/config"
 	"cb/internal/hint"
@@ -42,8 +43,8 @@ func (a *app) completeSettings(root *cobra.Command) {
 	for _, s := range config.Table() {
 		complete := cobra.FixedCompletions(s.Choices, cobra.ShellCompDirectiveNoFileComp)
 		switch {
-		case s.Name == config.Name, s.Kind == config.Names:
-			complete = a.completeNames
+		case s.Name == config.Name, s.Name == config.Lock, s.Kind == config.Names:
+			complete = a.completeValue
 		case s.Name == config.Store, s.Name == config.File, s.Kind == config.Shell, s.Kind == config.Switch:
 			continue
 		}
@@ -53,6 +54,18 @@ func (a *app) completeSettings(root *cobra.Command) {
 			}
 		}
 	}
+	for _, c := range root.Commands() {
+		c.Flags().VisitAll(func(f *pflag.Flag) {
+			if !isSetting(f) && f.NoOptDefVal == "" {
+				_ = c.RegisterFlagCompletionFunc(f.Name, cobra.NoFileCompletions) // fails if the command has given its own
+			}
+		})
+	}
+}
+
+// completeValue is completeNames for a flag's value, which may be among the arguments too.
+func (a *app) completeValue(c *cobra.Command, _ []string, begun string) ([]string, cobra.ShellCompDirective) {
+	return a.completeNames(c, nil, begun)
 }
 
 // completeName is completeNames for a command that takes only one.

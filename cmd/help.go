@@ -15,6 +15,16 @@ func helpCommand() *cobra.Command {
 		Use:    "help [COMMAND]",
 		Short:  "Explain a command",
 		Hidden: true,
+		ValidArgsFunction: func(_ *cobra.Command, args []string, begun string) (names []string, _ cobra.ShellCompDirective) {
+			for _, group := range commandGroups {
+				for name := range strings.FieldsSeq(group.names) {
+					if len(args) == 0 && strings.HasPrefix(name, begun) {
+						names = append(names, name)
+					}
+				}
+			}
+			return names, cobra.ShellCompDirectiveNoFileComp
+		},
 		RunE: func(c *cobra.Command, args []string) error {
 			topic, rest, err := c.Root().Find(args)
 			if err != nil || len(rest) > 0 {
@@ -64,6 +74,7 @@ func writeCommands(b *strings.Builder, root *cobra.Command) {
 func writeFlags(b *strings.Builder, c *cobra.Command) {
 	const own = "Flags"
 	headings, groups := []string{own}, map[string][]*pflag.Flag{}
+	c.Flags().SortFlags = false // each command declares its most useful flag first
 	c.LocalFlags().VisitAll(func(f *pflag.Flag) {
 		if !isSetting(f) && f.Name != "help" {
 			groups[own] = append(groups[own], f)

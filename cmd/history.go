@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cb/internal/breaker"
 	"cb/internal/config"
 	"cb/internal/proc"
 	"cb/internal/report"
@@ -58,6 +59,13 @@ func (a *app) history(o historyOptions) error {
 	if o.json {
 		timeline = report.TimelineJSON(os.Stdout, proc.CreateUnnamed)
 	}
-	unreadable := chosen.Entries(o.since, o.failed, timeline.Add)
+	empty := true
+	unreadable := chosen.Entries(o.since, o.failed, func(circuit string, e *breaker.Entry) error {
+		empty = false
+		return timeline.Add(circuit, e)
+	})
+	if empty && unreadable == nil && !o.json {
+		a.explainEmpty(report.NoEntries(o.failed, o.since))
+	}
 	return cmp.Or(timeline.Close(), unreadable)
 }

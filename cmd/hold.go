@@ -26,7 +26,8 @@ func (a *app) holdCommand() *cobra.Command {
 		Short: "Skip every call of circuits, for maintenance",
 		Long: `Skip every call until cb resume or cb reset, or until --for runs out. A run that
 is going is left to finish. With --wait, exit 0 once none is going, or exit 1 if
-one still is after that time. A pattern never shortens a hold.`,
+that time or the hold runs out first. In a NAME, * stands for any characters;
+such a pattern never shortens a hold.`,
 		Example: `  cb hold backup --for 2h --reason "moving the disks"
   cb hold 'db/*' --wait 10min`,
 		ValidArgsFunction: a.completeNames,
@@ -47,7 +48,7 @@ one still is after that time. A pattern never shortens a hold.`,
 		},
 	}
 	c.Flags().String("for", "", "end the hold after `TIME`")
-	c.Flags().StringVar(&o.reason, "reason", "", "`TEXT` to show with every skip")
+	c.Flags().StringVar(&o.reason, "reason", "", "show `TEXT` in cb status and with every skip")
 	c.Flags().String("wait", "", "wait up to `TIME` for the runs that are going")
 	return c
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,8 +22,9 @@ func (a *app) logsCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "logs [flags] NAME | -- COMMAND [ARG...]",
 		Short: "Print the output that was kept of a run",
-		Long: `Print the last 32 KiB that the newest run wrote, of those whose output was kept.
-With --quiet, cb keeps the last 10 failures. cb run --keep-output changes that.`,
+		Long: `Print the kept output of the newest run that has any, or exit 1 if none has.
+cb run --quiet keeps the last 32 KiB of each of the last 10 failures, and
+--keep-output changes that.`,
 		Example: `  cb logs backup
   cb logs backup --run 2`,
 		ValidArgsFunction: a.completeName,
@@ -38,7 +40,7 @@ With --quiet, cb keeps the last 10 failures. cb run --keep-output changes that.`
 			return a.logs(name, nth, asJSON)
 		},
 	}
-	c.Flags().String("run", "", "print the `N`th newest")
+	c.Flags().String("run", "", "print that of the `N`th newest run that has any")
 	c.Flags().BoolVar(&asJSON, "json", false, "print all that is kept, as a JSON array")
 	return c
 }
@@ -56,7 +58,7 @@ func (a *app) logs(name string, nth int, asJSON bool) error {
 	var missing error
 	switch index := len(kept) - max(nth, 1); {
 	case len(kept) == 0:
-		missing = problem{hint.With(fmt.Errorf("%s: no output is kept", name), "run the job with --quiet, or with --keep-output failures or all")}
+		missing = problem{hint.With(fmt.Errorf("%s: no output is kept", name), "--quiet keeps the output of failures, --keep-output all of any run")}
 	case index < 0:
 		kept, missing = nil, problem{fmt.Errorf("%s: the output of only %s is kept", name, report.Plural(len(kept), "run"))}
 	case nth > 0 || !asJSON:
@@ -76,7 +78,7 @@ func (a *app) printOutput(name string, output *store.Output) error {
 	text := output.Text
 	if term.IsTerminal(1) {
 		a.log.Printf("%s: %s", name, report.OutputHeading(output, time.Now()))
-		text = report.SafeLines(text)
+		text = strings.TrimSuffix(report.SafeLines(text), "\n") + "\n"
 	}
 	_, err := io.WriteString(os.Stdout, text)
 	return err

@@ -60,5 +60,8 @@ func (a *app) ps(words []string, asJSON bool) error {
 	if asJSON {
 		return cmp.Or(report.RunsJSON(os.Stdout, lines), unreadable)
 	}
+	if len(lines) == 0 && unreadable == nil && chosen.NoRuns == nil {
+		a.explainEmpty("no run is going")
+	}
 	return cmp.Or(view().Runs(lines), unreadable)
 }

@@ -32,10 +32,14 @@ func (a *app) resume(words []string) error {
 	}
 	said := false
 	err = chosen.Resume(func(ev *breaker.Event) {
-		if said = true; ev.Changed {
-			a.log.Printf("%s: resumed, and is %s", ev.Circuit.Name, ev.Circuit.Status(ev.Now).State)
-		} else {
-			a.log.Printf("%s: was not held", ev.Circuit.Name)
+		said = true
+		switch name, state := ev.Circuit.Name, ev.Circuit.Status(ev.Now).State; {
+		case !ev.Changed:
+			a.log.Printf("%s: was not held", name)
+		case state == breaker.Closed:
+			a.log.Printf("%s: resumed", name)
+		default:
+			a.log.Printf("%s: resumed, but the circuit is %s", name, state)
 		}
 	})
 	if err == nil && !said {

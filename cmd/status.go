@@ -60,7 +60,7 @@ only read permission, and changes nothing. RECENT has the newest outcome last:
 			return a.status(o)
 		},
 	}
-	c.Flags().BoolVar(&o.failing, "failing", false, "list only circuits that are not closed, or have failures in a row")
+	c.Flags().BoolVar(&o.failing, "failing", false, "list only those not closed, or with failures in a row")
 	c.Flags().BoolVar(&o.json, "json", false, "print a JSON array")
 	c.Flags().BoolVar(&o.prometheus, "prometheus", false, "print metrics for node_exporter's textfile collector")
 	c.Flags().StringArrayVar(&labels, "label", nil, "add the label `KEY=VALUE` to every metric; repeatable")
@@ -76,7 +76,7 @@ func (a *app) status(o statusOptions) error {
 	}
 	printer := a.statusPrinter(o, chosen.Circuits)
 	var problems []string
-	found := 0
+	found, listed := 0, 0
 	unreadable := chosen.Each(func(c *breaker.Standing) error {
 		found++
 		if problem := c.Problem(o.maxAge, c.Now); o.check && problem != breaker.NoProblem {
@@ -85,6 +85,7 @@ func (a *app) status(o statusOptions) error {
 		if o.failing && !c.Failing(c.Now) {
 			return nil
 		}
+		listed++
 		return printer.Add(c)
 	})
 	if found == 0 && unreadable != nil {
@@ -96,6 +97,8 @@ func (a *app) status(o statusOptions) error {
 
 	if found == 0 && (o.check || !o.json && !o.prometheus) {
 		a.log.Printf("no circuits in the store %s", chosen.Circuits)
+	} else if listed == 0 && !o.json && !o.prometheus {
+		a.explainEmpty("no circuit is failing")
 	}
 	for _, problem := range problems { // on stderr, where cron finds them with stdout discarded
 		a.log.Printf("%s", problem)
@@ -124,5 +127,13 @@ func (a *app) statusPrinter(o statusOptions, cs *circuits.Circuits) report.Print
 
 func view() report.View {
 	colour := term.IsTerminal(1) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return report.View{W: os.Stdout, Colour: colour}
+	width, _, _ := term.GetSize(1)
+	return report.View{W: os.Stdout, Colour: colour, Width: width}
+}
+
+// explainEmpty tells a person why a list is empty. Under cron an empty list is to send no mail.
+func (a *app) explainEmpty(why string) {
+	if term.IsTerminal(1) {
+		a.log.Printf("%s", why)
+	}
 }

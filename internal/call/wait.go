@@ -48,6 +48,9 @@ func (c *Call) await(ctx context.Context) (*decision, error) {
 			}
 			continue
 		}
+		if d.Verdict == breaker.Wait && d.unrecorded() && !time.Now().Before(deadline) {
+			d.Verdict = breaker.Skip // asking once more would only cost another --store-timeout
+		}
 		if d.Verdict != breaker.Wait {
 			return d, nil
 		}

@@ -80,10 +80,9 @@ func (s *Selection) stillGoing() (going, lifted []error, _ error) {
 	if s.readMarks(nil); s.NoRuns != nil {
 		return nil, nil, s.NoRuns
 	}
+	held := map[string]bool{} // a circuit that has been forgotten is not visited
 	err := s.Each(func(c *breaker.Standing) error {
-		if !c.Hold.Active(c.Now) {
-			lifted = append(lifted, notDrained{fmt.Errorf("%s: the hold has ended, so a run can start", c.Name)})
-		}
+		held[c.Name] = c.Hold.Active(c.Now)
 		for _, r := range s.marks[c.Name] {
 			if r.Going() && !c.TurnsAway(&r) {
 				going = append(going, notDrained{fmt.Errorf("%s: still %s: %s", c.Name, r.State, report.Process(r.Host, r.LivePID()))})
@@ -91,6 +90,11 @@ func (s *Selection) stillGoing() (going, lifted []error, _ error) {
 		}
 		return nil
 	})
+	for _, name := range s.Names {
+		if !held[name] {
+			lifted = append(lifted, notDrained{fmt.Errorf("%s: the hold has ended, so a run can start", name)})
+		}
+	}
 	return going, lifted, err
 }
 

@@ -24,7 +24,14 @@ func (f *fullView) Close() error { return f.write(f.W) }
 
 func (f *fullView) line(label, text string) {
 	if text != "" {
-		f.add(cells(label, text))
+		f.folded(label, text)
+	}
+}
+
+func (f *fullView) folded(label, text string) {
+	for _, part := range f.fold(text, len("last success")+gap) { // which is the longest label
+		f.add(cells(label, part))
+		label = ""
 	}
 }
 
@@ -42,7 +49,7 @@ func (f *fullView) command(verb string) string {
 func (f *fullView) Add(c *breaker.Standing) error {
 	f.c = c
 	s := c.Status(c.Now)
-	f.line("circuit", c.Name)
+	f.add(cells("circuit", c.Name))
 	f.line("command", c.Command)
 	f.line("directory", c.Directory)
 	f.add([]cell{plain("state"), f.state(s.State)})
@@ -52,11 +59,16 @@ func (f *fullView) Add(c *breaker.Standing) error {
 	f.runs()
 	f.past()
 	f.messages()
+
+	// These are never folded, so that they can be pasted.
+	if c.LastError != "" {
+		f.add(cells("for output", f.command("logs")))
+	}
 	if s.State == breaker.Held {
-		f.line("to resume it", f.command("resume"))
+		f.add(cells("to resume it", f.command("resume")))
 	}
 	if s.State != breaker.Closed {
-		f.line("to close it", f.command("reset"))
+		f.add(cells("to close it", f.command("reset")))
 	}
 	return nil
 }
@@ -111,7 +123,7 @@ func (f *fullView) past() {
 	}
 	label := "last error"
 	for text := range strings.Lines(c.LastError) {
-		f.add(cells(label, strings.TrimRight(text, "\r\n")))
+		f.folded(label, strings.TrimRight(text, "\r\n"))
 		label = ""
 	}
 }

@@ -2,12 +2,14 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"cb/internal/breaker"
 	"cb/internal/spill"
@@ -51,58 +53,105 @@ func TimelineJSON(w io.Writer, temporary func() (*os.File, error)) *Timeline {
 	return t
 }
 
-// Timeline writes a table. For one circuit it leaves the name out. For many it leaves the
-// host out if that is the same throughout, so that most lines fit 80 columns.
+// The columns of a timeline's table.
+const (
+	timeColumn = iota
+	circuitColumn
+	outcomeColumn
+	exitColumn
+	tookColumn
+	hostColumn
+	noteColumn
+)
+
+var timelineHeader = []string{"TIME", "CIRCUIT", "OUTCOME", "EXIT", "TOOK", "HOST", "NOTE"}
+
+// Timeline writes a table, or nothing if there are no entries. For one circuit it leaves the
+// name out. For many it leaves the host out if that is the same throughout.
 func (v View) Timeline(oneCircuit bool, temporary func() (*os.File, error)) *Timeline {
-	const circuitColumn, outcomeColumn, hostColumn = 1, 2, 5
-	header := []string{"TIME", "CIRCUIT", "OUTCOME", "EXIT", "TOOK", "HOST", "NOTE"}
 	var layout table
 	var firstHost string
 	oneHost := true
 
 	t := newTimeline(temporary)
-	layout.measure(cells(header...))
 	t.render = func(circuit string, e *breaker.Entry) ([]byte, error) {
 		texts := []string{Clock(e.Time), safe(circuit), safe(string(e.Outcome)), "", "", safe(e.Host), safe(note(e))}
 		if e.Ran() {
-			texts[3], texts[4] = strconv.Itoa(e.ExitCode), length(e.Duration)
+			texts[exitColumn], texts[tookColumn] = strconv.Itoa(e.ExitCode), length(e.Duration)
 		}
-		if firstHost == "" {
-			firstHost = e.Host
-		}
+		firstHost = cmp.Or(firstHost, e.Host)
 		oneHost = oneHost && e.Host == firstHost
 		layout.measure(cells(texts...))
 		return []byte(strings.Join(texts, "\x00")), nil
 	}
 	t.write = func() error {
-		dropped := len(header)
+		if layout.widths == nil {
+			return nil
+		}
+		const widestName = 18 // a longer one pushes only its own row to the right
+		layout.measure(cells(timelineHeader...))
+		layout.widths[circuitColumn] = min(layout.widths[circuitColumn], widestName)
+		rows := timelineRows{View: v, out: bufio.NewWriter(v.W), dropped: len(timelineHeader)}
+		rows.right = map[int]bool{exitColumn: true, tookColumn: true}
 		if oneCircuit {
-			dropped = circuitColumn
+			rows.dropped, rows.right = circuitColumn, map[int]bool{exitColumn - 1: true, tookColumn - 1: true}
 		} else if oneHost {
-			dropped = hostColumn
+			rows.dropped = hostColumn
 		}
-		shown := table{widths: dropColumn(layout.widths, dropped), right: map[int]bool{3: true, 4: true}}
-		if dropped == circuitColumn {
-			shown.right = map[int]bool{2: true, 3: true}
-		}
-		out := bufio.NewWriter(v.W)
-		shown.writeRow(out, dropColumn(cells(header...), dropped))
+		rows.widths = dropColumn(layout.widths, rows.dropped)
+
+		rows.writeEntry(cells(timelineHeader...))
 		err := t.sorter.Each(func(line []byte) {
 			row := cells(strings.Split(string(line), "\x00")...)
 			outcome := &row[outcomeColumn]
 			outcome.text = v.paint(colours[markOf(breaker.Outcome(outcome.text))], outcome.text)
-			shown.writeRow(out, dropColumn(row, dropped))
+			rows.writeEntry(row)
 		})
-		if err != nil {
-			return err
-		}
-		return out.Flush()
+		return cmp.Or(err, rows.out.Flush())
 	}
 	return t
 }
 
+type timelineRows struct {
+	View
+	table
+	out     *bufio.Writer
+	dropped int // the column that is left out, if any
+}
+
+// writeEntry puts a note that the terminal has no room for under its row.
+func (t *timelineRows) writeEntry(row []cell) {
+	note := row[noteColumn]
+	row = dropColumn(row, t.dropped)
+	rest, end := row[:len(row)-1], note.width
+	for i, c := range rest {
+		end += max(c.width, t.widths[i]) + gap
+	}
+	if t.Width == 0 || note.width == 0 || end <= t.Width {
+		t.writeRow(t.out, row)
+		return
+	}
+	t.writeRow(t.out, rest)
+	indent := t.widths[timeColumn] + 2*gap
+	for _, part := range t.fold(note.text, indent) {
+		t.out.WriteString(strings.Repeat(" ", indent) + part + "\n")
+	}
+}
+
 func dropColumn[T any](row []T, column int) []T {
 	return slices.Delete(row, column, min(column+1, len(row)))
+}
+
+// NoEntries says what an empty timeline was asked for. A since of 0 is no limit.
+func NoEntries(onlyFailures bool, since time.Duration) string {
+	text := "no history"
+	if onlyFailures {
+		text = "no failures"
+	}
+	if since > 0 {
+		text += " in the last " + length(since)
+	}
+	return text
 }
 
 func note(e *breaker.Entry) string {
