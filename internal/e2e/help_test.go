@@ -1,0 +1,66 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"cb/cmd"
+)
+
+func TestEveryHelpFitsEightyColumnsAndHasEveryFlag(t *testing.T) {
+	r, root := newRig(t), cmd.Root()
+	for _, c := range append([]*cobra.Command{root}, root.Commands()...) {
+		help := r.cb(append(strings.Fields(c.CommandPath())[1:], "--help")...).exits(0).says(0).stdout.String()
+		for line := range strings.Lines(help) {
+			if line = strings.TrimSuffix(line, "\n"); len(line) > 80 || strings.HasSuffix(line, " ") {
+				t.Errorf("%s --help has the line %q", c.CommandPath(), line)
+			}
+		}
+		c.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			if !strings.Contains(help, "\n  --"+f.Name+" ") && !strings.Contains(help, ", --"+f.Name+" ") {
+				t.Errorf("%s --help does not list --%s", c.CommandPath(), f.Name)
+			}
+		})
+	}
+}
+
+func TestABadValueNamesItsFlagAndChangesNothing(t *testing.T) {
+	r := newRig(t)
+	r.job("", "true").exits(0)
+	for prefix, flags := range map[string][]string{
+		"run -n j": {
+			"--wait soon", "--wait -1s", "--splay soon", "--min-interval 1run", "--retry -1", "--retry 1001", "--retry 1.5",
+			"--retry-delay soon", "--lock a*", "--lock=", "--lock a --lock b", "--lock a --lock a", "--needs j", "--needs a*", "--needs=",
+			"--window 0", "--window 0s", "--window 5x", "--timeout-signal NOSUCH", "--timeout-signal 0", "--timeout-signal 999",
+			"--keep-output some", "--observe=maybe",
+		},
+		"allow j":             {"--needs j", "--wait soon", "--retry 1", "--lock a", "--splay 1s", "--min-interval 1s"},
+		"logs j":              {"--run 0", "--run -1", "--run last"},
+		"history":             {"--since soon", "--since -1h"},
+		"hold j":              {"--wait soon", "--for 0", "--reason " + strings.Repeat("x", 501)},
+		"status":              {"--label a=b"},
+		"status --prometheus": {"--label a", "--label =b", "--label 1a=b", "--label a-b=c", "--label __a=b", "--label circuit=b", "--label state=b", "--label outcome=b", "--label a=b --label a=c"},
+	} {
+		for _, flag := range flags {
+			args := strings.Fields(prefix + " " + flag)
+			if args[0] == "run" {
+				args = append(args, "--", "echo", "ran")
+			}
+			name, _, _ := strings.Cut(strings.Fields(flag)[0], "=")
+			if p := r.cb(args...).exits(125).prints(""); !strings.Contains(p.stderr.String(), name) {
+				t.Errorf("%q said %q", args, &p.stderr)
+			}
+		}
+	}
+	equal(t, "status", r.status(), status{Name: "j", State: "closed", Totals: totals{Successes: 1}})
+}
+
+func TestTheFlagsOfFlockAndTimeoutGetAHint(t *testing.T) {
+	r := newRig(t)
+	for flag, meant := range map[string]string{"-c": "sh -c", "-w": "--wait", "-w5": "--wait", "-E": "--skip-exit", "-s": "--timeout-signal", "-k": "--kill-after"} {
+		r.cb("run", flag, "5", "true").exits(125).says(2, "hint: ", meant)
+	}
+}
