@@ -1,12 +1,18 @@
 package e2e
 
 import (
+	"cmp"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/creack/pty"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -33,14 +39,29 @@ func pages(t testing.TB) []string {
 // blocks gives the fenced blocks of a kind, in all pages. There must be some.
 func blocks(t testing.TB, kind string) (found []string) {
 	for _, page := range pages(t) {
-		for _, match := range regexp.MustCompile("(?s)```"+kind+"\n(.*?)```").FindAllStringSubmatch(doc(t, page), -1) {
-			found = append(found, match[1])
-		}
+		found = append(found, blocksOfPage(t, page, kind)...)
 	}
 	if len(found) == 0 {
 		t.Fatalf("no %s blocks", kind)
 	}
 	return found
+}
+
+func blocksOfPage(t testing.TB, page, kind string) (found []string) {
+	for _, match := range regexp.MustCompile("(?s)```"+kind+"\n(.*?)```").FindAllStringSubmatch(doc(t, page), -1) {
+		found = append(found, match[1])
+	}
+	return found
+}
+
+// offline gives a way to point every URL in a text at a server that accepts anything, so that
+// no example reaches beyond this machine.
+func offline(t testing.TB) func(text string) string {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(server.Close)
+	return func(text string) string {
+		return regexp.MustCompile(`https?://[^/\s'"]+`).ReplaceAllLiteralString(text, server.URL)
+	}
 }
 
 func TestTheReferenceAndTheHelpAreComplete(t *testing.T) {
@@ -73,30 +94,109 @@ func TestTheTranscriptIsTrue(t *testing.T) {
 	equal(t, "the transcript", times.ReplaceAllString(replay.String(), "TIME "), times.ReplaceAllString(transcript, "TIME "))
 }
 
+// A page's examples run in their order, on a store of their own.
 func TestTheExamplesRun(t *testing.T) {
-	r := newRig(t)
-	for _, shell := range []string{"sh", r.needs("bash")} {
-		for _, example := range blocks(t, "sh example") {
-			r.command(shell, "-euc", example).begin().exits(0)
+	t.Parallel()
+	blocks(t, "sh example")
+	local := offline(t)
+	for _, page := range pages(t) {
+		examples := blocksOfPage(t, page, "sh example")
+		if len(examples) == 0 {
+			continue
+		}
+		for _, shell := range []string{"sh", "bash"} {
+			t.Run(filepath.Base(page)+"/"+shell, func(t *testing.T) {
+				r := newRig(t)
+				for _, example := range examples {
+					r.command(r.needs(shell), "-euc", local(example)).begin().exits(0)
+				}
+			})
 		}
 	}
+}
+
+func TestTheConfigFilesAreValid(t *testing.T) {
+	r := newRig(t)
 	for _, file := range blocks(t, "toml") {
 		r.write("example.toml", file)
 		r.cb("config", "--config", "example.toml").exits(0).says(0)
 	}
 }
 
-func TestTheCrontabLinesRunInSilence(t *testing.T) {
+func TestTheRunbookShowsWhatItPromises(t *testing.T) {
+	const page = "docs/operating.md"
 	r := newRig(t)
-	for _, job := range []string{"backup", "backup.sh", "curl", "sync-orders", "sync-stock"} {
-		r.write("bin/"+job, "echo "+job+"; echo >>ran")
-		must(t, os.Chmod(r.path("bin/"+job), 0o755))
+	screen := r.sh("set -e; exec 2>&1\n" + strings.Join(blocksOfPage(t, page, "sh example"), "")).exits(0).stdout.String()
+	wanted := []string{"\nnight 3: disk full\nnight 2: disk full\n", "db/backup: recovered", "none will start", "db/vacuum: resumed", "db/vacuum: forgotten"}
+
+	// The printed views have other figures, but the same headings and labels.
+	views := blocksOfPage(t, page, "text")
+	heading, _, _ := strings.Cut(views[0], "\n")
+	wanted = append(wanted, heading)
+	for line := range strings.Lines(views[1]) {
+		label, _, _ := strings.Cut(line, "  ")
+		wanted = append(wanted, "\n"+label+" ")
 	}
-	lines := strings.Join(blocks(t, "crontab"), "")
-	for line := range strings.Lines(lines) {
-		r.sh("PATH=bin:$PATH; " + strings.SplitN(line, " ", 6)[5]).exits(0).prints("").says(0)
+	squeeze := func(text string) string { return regexp.MustCompile(" +").ReplaceAllString(text, " ") }
+	for _, want := range wanted {
+		if !strings.Contains(squeeze(screen), squeeze(want)) {
+			t.Errorf("no %q in:\n%s", want, screen)
+		}
 	}
-	equal(t, "jobs that ran", len(r.read("ran")), strings.Count(lines, "\n"))
+}
+
+// Every line must be silent, and every cb run must start its job once. The lines of a block
+// share a store.
+func TestTheCrontabLinesRunInSilence(t *testing.T) {
+	t.Parallel()
+	local := offline(t)
+	for i, block := range blocks(t, "crontab") {
+		t.Run(strconv.Itoa(i), func(t *testing.T) {
+			r := newRig(t)
+			for line := range strings.Lines(local(block)) {
+				if !strings.HasPrefix(line, "#") && strings.TrimSpace(line) != "" {
+					r.crontabLine(line, "echo output; echo >>ran").exits(0).prints("").says(0)
+				}
+			}
+			equal(t, "jobs that ran of "+block, len(r.read("ran")), strings.Count(block, "cb run "))
+		})
+	}
+}
+
+func TestTheDumpRecipeNoticesAFailedDumpAndKeepsTheLastGoodOne(t *testing.T) {
+	r := newRig(t)
+	recipes := blocksOfPage(t, "docs/cron.md", "crontab")
+	line := recipes[slices.IndexFunc(recipes, func(block string) bool { return strings.Contains(block, "gzip") })]
+	line = strings.Replace(line, " -- ", " --retry-delay 1ms -- ", 1)
+	r.crontabLine(line, "[ -e tried ] && echo whole && exit; : >tried; echo half; exit 1").exits(0).says(0)
+	r.crontabLine(line, "echo no database >&2; exit 1").exits(1).says(3, "no database")
+	r.sh("gzip -dc *.gz").exits(0).prints("whole\n")
+}
+
+// crontabLine starts a line as cron would, with a script in the place of its job. The job is the
+// first word after "--", or the first of a shell's command there. A line with --splay gets a
+// terminal for stdin, which spares it the sleep.
+func (r *rig) crontabLine(line, script string) *process {
+	r.Helper()
+	if strings.Contains(line, "%") {
+		r.Errorf("cron would end %q at its %%", line)
+	}
+	if job := regexp.MustCompile(` -- (?:(sh|bash) .*?-c ['"])?([^\s'"]+)`).FindStringSubmatch(line); job != nil {
+		r.needs(cmp.Or(job[1], "sh"))
+		stub := "bin/" + filepath.Base(job[2])
+		r.write(stub, "#!/bin/sh\n"+script)
+		must(r, os.Chmod(r.path(stub), 0o755))
+		line = strings.Replace(line, job[0], strings.TrimSuffix(job[0], job[2])+stub, 1)
+	}
+	p := r.command("sh", "-c", strings.SplitN(line, " ", 6)[5])
+	if strings.Contains(line, "--splay") {
+		keyboard, tty, err := pty.Open()
+		must(r, err)
+		r.Cleanup(func() { keyboard.Close() })
+		defer tty.Close()
+		p.Stdin = tty
+	}
+	return p.begin()
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
