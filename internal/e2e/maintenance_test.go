@@ -99,7 +99,7 @@ func TestTheViewsFitATerminalAndLoseNothing(t *testing.T) {
 	r.cb("run", "-n", long, "-q", "--threshold", "1", "--retry", "1", "--retry-delay", "1ms", "--", "sh", "-c", "echo "+text+"; exit 1").exits(1)
 	r.job("--needs "+long, "true").exits(skipped)
 	r.cb("hold", "j", "--reason", text).exits(0)
-	for command, want := range map[string]int{"status": 0, "status j": words, "status " + long: 2 * words, "history": words, "history j": words} {
+	for command, want := range map[string]int{"status": 0, "status j": words, "status " + long: words, "history": words, "history j": words} {
 		screen := r.screenOf("cb " + command)
 		for line := range strings.Lines(screen) {
 			if len(line) > 80+len("\n") {

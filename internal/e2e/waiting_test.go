@@ -153,12 +153,14 @@ func TestAWaiterOutlastsARestartOfTheServer(t *testing.T) {
 func TestManyWaitersSendOneTrial(t *testing.T) {
 	onEachStore(t, func(r *rig) {
 		const size = 20
-		r.job("--threshold 1 --cooldown 1s", "exit 1").exits(1)
+		r.halfOpen()
+		r.cb("hold", "j").exits(0)
 		r.write("gate", "")
 		var waiters []*process
 		for range size {
 			waiters = append(waiters, r.waitingCall("said", "", "printf x >>began; "+untilGone("gate")))
 		}
+		r.cb("hold", "j", "--for", "1s").exits(0) // they all wake at its end, as at a cooldown's
 		until(r, "a trial has begun", func() bool { return r.read("began") != "" })
 		time.Sleep(time.Second) // in which every waiter looks again
 		equal(r, "trials", r.read("began"), "x")
