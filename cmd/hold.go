@@ -44,7 +44,8 @@ such a pattern never shortens a hold.`,
 			if len(o.reason) > maxReason {
 				return fmt.Errorf("--reason is longer than %d bytes", maxReason)
 			}
-			return a.hold(o, c.Flag("wait").Changed)
+			wait := c.Flag("wait") // a time of 0 still asks whether a run is going
+			return a.hold(o, wait.Changed && wait.Value.String() != "off")
 		},
 	}
 	c.Flags().String("for", "", "end the hold after `TIME`")

@@ -18,6 +18,8 @@ func TestHoldWaitsForTheRunsThatAreGoing(t *testing.T) {
 		names := func(p *process) string { return fmt.Sprintf("j: still running: pid %d on %s", p.Process.Pid, host) }
 		r.cb("hold", "j", "--wait", "50ms").exits(1).says(3, names(first), names(second))
 		equal(r, "the state after giving up", r.status().State, "held")
+		r.cb("hold", "j", "--wait", "0").exits(1)
+		r.cb("hold", "j", "--wait", "off").exits(0)
 
 		finishFirst()
 		r.cb("hold", "j", "--for", "200ms", "--wait", "1h").exits(1).says(3, "the hold has ended", names(second))
