@@ -35,18 +35,16 @@ func (o *Office) destinations(c *breaker.Circuit) []alert.Destination {
 
 // Reset resets the circuits, and only then sends the alerts that end their outages.
 func (o *Office) Reset(chosen *circuits.Selection, done func(name string)) error {
-	var ended []breaker.Event
+	var queues []*queue
 	err := chosen.Reset(func(c *breaker.Circuit) []breaker.Destination { return alert.Stored(o.destinations(c)) }, func(ev *breaker.Event) {
 		if ev.Changed {
 			done(ev.Circuit.Name)
 		}
 		if ev.Alerted {
-			ended = append(ended, *ev)
+			queues = append(queues, o.due(ev, o.destinations(&ev.Circuit))...)
 		}
 	})
-	for i := range ended {
-		o.Send(&ended[i], o.destinations(&ended[i].Circuit))
-	}
+	o.sendAll(queues)
 	return err
 }
 
@@ -54,6 +52,7 @@ func (o *Office) Reset(chosen *circuits.Selection, done func(name string)) error
 func (o *Office) SendAll(chosen *circuits.Selection) (left int, _ error) {
 	o.Now = true
 	var tried []string
+	var queues []*queue
 	err := chosen.Each(func(c *breaker.Standing) error {
 		waiting := c.Waiting(c.Now)
 		if len(waiting) == 0 {
@@ -65,10 +64,12 @@ func (o *Office) SendAll(chosen *circuits.Selection) (left int, _ error) {
 				o.Log.Printf("%s: cannot send to %s, which is neither in the config file nor on this command line", c.Name, route.Label)
 			}
 		}
-		o.Send(&breaker.Event{Circuit: c.Circuit, Now: c.Now}, to)
+		queues = append(queues, o.due(&breaker.Event{Circuit: c.Circuit, Now: c.Now}, to)...)
 		tried = append(tried, c.Name)
 		return nil
 	})
+	o.sendAll(queues)
+
 	again := *chosen
 	again.Names = tried
 	countErr := again.Each(func(c *breaker.Standing) error {

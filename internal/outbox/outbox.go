@@ -38,25 +38,55 @@ type Sender struct {
 	// Now is for `cb alerts --send`: it waits out no pause, and warns of every failure.
 	Now bool
 
-	silent sync.Map // the destinations that have used up all the time once, by ID
+	oneCommand sync.Mutex // a process can wait for only one command at a time
 }
 
 // Send delivers what waits in the circuit, as an event left it, for any of the destinations.
-// If nothing is due it does nothing at all. Destinations do not wait for one another.
-func (s *Sender) Send(ev *breaker.Event, to []alert.Destination) {
-	var sending sync.WaitGroup
+// If nothing is due it does nothing at all.
+func (s *Sender) Send(ev *breaker.Event, to []alert.Destination) { s.sendAll(s.due(ev, to)) }
+
+// due gives the circuit's queues that have an alert to try now.
+func (s *Sender) due(ev *breaker.Event, to []alert.Destination) (queues []*queue) {
+	name := ev.Circuit.Name
 	for i := range to {
-		_, isSilent := s.silent.Load(to[i].ID)
-		if route := ev.Circuit.PendingFor(to[i].ID, ev.Now); !isSilent && s.isDue(&route, ev.Now) {
-			q := queue{Sender: s, circuit: ev.Circuit.Name, to: &to[i], log: report.Log{W: s.Log.W, Circuit: ev.Circuit.Name}}
-			sending.Go(func() { q.send(ev.Alerted || s.Now) })
+		if route := ev.Circuit.PendingFor(to[i].ID, ev.Now); s.isDue(&route, ev.Now) {
+			queues = append(queues, &queue{Sender: s, circuit: name, to: &to[i], log: report.Log{W: s.Log.W, Circuit: name}, awaitTurn: ev.Alerted || s.Now})
 		}
 	}
-	sending.Wait()
+	return queues
 }
 
 func (s *Sender) isDue(route *breaker.Route, now time.Time) bool {
 	return route.Due(now) || s.Now && len(route.Alerts) > 0
+}
+
+// sendAll serves the destinations side by side, and each one's circuits in turn. A destination
+// that uses up all the time for one circuit is not tried for the rest.
+func (s *Sender) sendAll(queues []*queue) {
+	const mostConnections = 32
+	byDestination := map[uint64][]*queue{}
+	for _, q := range queues {
+		byDestination[q.to.ID] = append(byDestination[q.to.ID], q)
+	}
+	connections := make(chan struct{}, mostConnections)
+	var sending sync.WaitGroup
+	for _, its := range byDestination {
+		sending.Go(func() {
+			if its[0].to.Command != "" {
+				s.oneCommand.Lock()
+				defer s.oneCommand.Unlock()
+			} else {
+				connections <- struct{}{}
+				defer func() { <-connections }()
+			}
+			for _, q := range its {
+				if inTime := q.send(); !inTime {
+					return
+				}
+			}
+		})
+	}
+	sending.Wait()
 }
 
 // queue is one circuit's alerts for one destination.
@@ -65,17 +95,20 @@ type queue struct {
 	circuit string
 	to      *alert.Destination
 	log     report.Log
+
+	// awaitTurn is for a caller that has just stored an alert. It cannot leave that to a
+	// process that is sending, which may have looked for the last time already.
+	awaitTurn bool
 }
 
-// send waits for its turn only if told to. A caller that has just stored an alert must, since
-// the sender before it may have looked for the last time already.
-func (q *queue) send(awaitTurn bool) {
+// send reports whether it came to an end before its time was up.
+func (q *queue) send() (inTime bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), sendingTime)
 	defer cancel()
 	tryCtx, cancelTries := context.WithTimeout(ctx, sendingTime-notingTime)
 	defer cancelTries()
 
-	lease, err := q.lock(tryCtx, awaitTurn)
+	lease, err := q.lock(tryCtx)
 	if lease != nil {
 		defer lease.Release(ctx)
 		err = q.drain(ctx, tryCtx)
@@ -83,10 +116,11 @@ func (q *queue) send(awaitTurn bool) {
 	if err != nil {
 		q.log.Warn(fmt.Errorf("alerts for %s have to wait: %w", q.to.Label, err))
 	}
+	return tryCtx.Err() == nil
 }
 
 // lock gives no lease and no error if another process is sending.
-func (q *queue) lock(ctx context.Context, awaitTurn bool) (store.Lease, error) {
+func (q *queue) lock(ctx context.Context) (store.Lease, error) {
 	ctx, cancel := q.Circuits.Within(ctx)
 	defer cancel()
 	key := "alerts:" + strconv.FormatUint(q.to.ID, 16) + ":" + q.circuit
@@ -96,7 +130,7 @@ func (q *queue) lock(ctx context.Context, awaitTurn bool) (store.Lease, error) {
 		if err == nil || !taken && (!waited || ctx.Err() == nil) {
 			return lease, q.Circuits.Named(err)
 		}
-		if !awaitTurn {
+		if !q.awaitTurn {
 			return nil, nil
 		}
 		select {
@@ -132,9 +166,6 @@ func (q *queue) drain(ctx, tryCtx context.Context) error {
 			continue
 		case ev.FirstFailure || q.Now:
 			q.log.Warn(fmt.Errorf("an alert for %s was not delivered, and will be tried again: %w%s", q.to.Label, failure, said))
-		}
-		if tryCtx.Err() != nil {
-			q.silent.Store(q.to.ID, true)
 		}
 		return nil
 	}
