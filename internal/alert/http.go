@@ -39,6 +39,8 @@ var transport = sync.OnceValue(func() *http.Transport {
 	return &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10}
 })
 
+const userAgent = "cb" // Discord refuses a request without one
+
 // request is a POST, unless get is set.
 type request struct {
 	url    url.URL
@@ -51,7 +53,7 @@ type request struct {
 func (r *request) send(ctx context.Context) error {
 	target := r.url
 	target.User = nil
-	req := (&http.Request{Method: http.MethodPost, URL: &target, Header: http.Header{"User-Agent": {"cb"}}}).WithContext(ctx)
+	req := (&http.Request{Method: http.MethodPost, URL: &target, Header: http.Header{"User-Agent": {userAgent}}}).WithContext(ctx)
 	if r.get {
 		req.Method = http.MethodGet
 	} else if len(r.body) > 0 {
@@ -97,6 +99,13 @@ func retryAfter(header string) time.Duration {
 		return min(max(time.Until(at), 0), longest)
 	}
 	return 0
+}
+
+// withPath adds to the path, in place of any slashes at its end.
+func withPath(u url.URL, more string) url.URL {
+	u.RawPath = strings.TrimRight(u.EscapedPath(), "/") + more
+	u.Path, _ = url.PathUnescape(u.RawPath) // an escaped path always unescapes
+	return u
 }
 
 // withQuery sets parameters, given as names and values, and leaves the others as they were written.

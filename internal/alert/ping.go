@@ -119,7 +119,9 @@ func (p *Pings) last(e *breaker.Entry, output string) *request {
 
 func (p *Pings) healthchecks(path, body string) *request {
 	u := withQuery(*p.monitor.url, "rid", p.rid)
-	u.Path, u.RawPath = strings.TrimRight(u.Path, "/")+path, strings.TrimRight(u.EscapedPath(), "/")+path
+	if path != "" {
+		u = withPath(u, path)
+	}
 	return &request{url: u, header: http.Header{"Content-Type": {"text/plain"}}, body: []byte(body)}
 }
 

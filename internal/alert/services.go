@@ -38,11 +38,21 @@ type webhookJSON struct {
 }
 
 // Post makes one try at delivering an alert to the destination's URL.
-func (d *Destination) Post(ctx context.Context, circuit string, a *breaker.Alert) (err error) {
+func (d *Destination) Post(ctx context.Context, circuit string, a *breaker.Alert) error {
+	r, err := d.request(circuit, a)
+	if err != nil {
+		return err
+	}
+	return r.send(ctx)
+}
+
+// request puts an alert into the form that the destination's service takes.
+func (d *Destination) request(circuit string, a *breaker.Alert) (r *request, err error) {
 	m := report.Alert(circuit, a)
-	r := request{url: *d.url, header: http.Header{"Content-Type": {"application/json"}}}
+	r = &request{url: *d.url, header: http.Header{"Content-Type": {"application/json"}}}
 	switch d.service {
 	case ntfy:
+		r.url = withPath(r.url, "") // ntfy finds no topic that ends in a slash
 		priority := "default"
 		if a.Event == breaker.EventOpened {
 			priority = "high"
@@ -62,10 +72,7 @@ func (d *Destination) Post(ctx context.Context, circuit string, a *breaker.Alert
 			RetryAt: report.OrNull(report.Stamp(a.RetryAt)), Output: report.OrNull(a.LastError), Text: m.String(),
 		})
 	}
-	if err != nil {
-		return err
-	}
-	return r.send(ctx)
+	return r, err
 }
 
 // Variables tell the destination's command about an alert.

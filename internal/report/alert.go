@@ -34,7 +34,7 @@ func Alert(name string, a *breaker.Alert) Message {
 	switch a.Event {
 	case breaker.EventOpened:
 		what, output = "circuit opened", a.LastError
-		details = []string{fmt.Sprintf("Why: %s; the last run had exit code %d.", a.Reason, a.ExitCode), alertNextTry(a)}
+		details = []string{alertWhy(a), alertNextTry(a)}
 	case breaker.EventRecovered:
 		what, details = "recovered", []string{lasted}
 	case breaker.EventReset:
@@ -57,6 +57,24 @@ func Alert(name string, a *breaker.Alert) Message {
 		Output:  SafeLines(strings.Trim(strings.ReplaceAll(output, "\r\n", "\n"), "\n")),
 		Further: safe("More: " + ShellWords("cb", "status", name)),
 	}
+}
+
+// alertWhy explains the exit codes that cb itself gives to a failure.
+func alertWhy(a *breaker.Alert) string {
+	const tooSlow, timedOut, killed = 0, 124, 137
+	code := fmt.Sprintf("exit code %d", a.ExitCode)
+	last := "; the last run had " + code
+	switch {
+	case a.Reason == code: // of --trip-exit
+		last = ""
+	case a.ExitCode == tooSlow:
+		last = "; the last run was too slow"
+	case a.ExitCode == timedOut:
+		last += ", which stands for a timeout"
+	case a.ExitCode == killed:
+		last += ", which stands for a run that was killed or lost"
+	}
+	return "Why: " + a.Reason + last + "."
 }
 
 func alertNextTry(a *breaker.Alert) string {
