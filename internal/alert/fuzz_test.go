@@ -1,0 +1,135 @@
+package alert
+
+import (
+	"encoding/json"
+	"errors"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"cb/internal/breaker"
+	"cb/internal/hint"
+	"cb/internal/testbed"
+)
+
+// received is a request as its receiver would see it. The fuzz targets send nothing.
+func received(t *testing.T, r *request) *testbed.Received {
+	method := http.MethodPost
+	if r.get {
+		method = http.MethodGet
+	}
+	req, err := http.NewRequest(method, r.url.String(), nil)
+	testbed.Must(t, err)
+	req.Header.Set("User-Agent", userAgent)
+	for name := range r.header {
+		req.Header.Set(name, r.header.Get(name))
+	}
+	return &testbed.Received{Request: req, Text: string(r.body)}
+}
+
+// Whatever is typed as a URL is refused without being quoted, or is shown as its scheme and
+// host and makes requests to that host.
+func FuzzURL(f *testing.F) {
+	for _, text := range []string{
+		"https://example.com", "http://me:pw@[::1]:8080/a%2Fb//?x=1&rid=2", "ntfy+https://:tk@example.com/ops/", "slack+http://example.com/a",
+		"discord+https://example.com/a?wait=false", "kuma+https://example.com/api/push/t?status=up&msg=OK&ping=", "https://example.com/{name}",
+		"pager://example.com", "https://example.com:99999", "https:///a", "https://example.com/%", "https:opaque", " https://example.com/a b#", "",
+	} {
+		f.Add(text, "db/Main")
+	}
+	f.Fuzz(func(t *testing.T, text, circuit string) {
+		const secret = "/hunter2"
+		text += secret
+		check := func(label string, err error, requests func() []*request) {
+			if err != nil {
+				if strings.Contains(err.Error()+hint.Of(err), secret) || hint.Of(err) == "" {
+					t.Fatalf("the error is %q, with the hint %q", err, hint.Of(err))
+				}
+				return
+			}
+			_, host, _ := strings.Cut(label, "://")
+			if host == "" || strings.ContainsAny(host, "/?#@") && !strings.HasPrefix(host, "[") {
+				t.Fatalf("the label is %q", label)
+			}
+			for _, r := range requests() {
+				if r.url.Host != host || r.url.Scheme != "http" && r.url.Scheme != "https" || !strings.Contains(r.url.RequestURI(), secret) && !strings.Contains(text, "=") {
+					t.Fatalf("a request for %s goes to %s", label, &r.url)
+				}
+				if _, err := url.ParseRequestURI(r.url.RequestURI()); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+
+		d, err := ParseDestination(text)
+		check(d.Label, err, func() []*request {
+			r, err := d.request("j", &breaker.Alert{Event: breaker.EventTest})
+			testbed.Must(t, err)
+			return []*request{r}
+		})
+		m, err := ParseMonitor(text, circuit)
+		if err != nil {
+			check("", err, nil)
+			return
+		}
+		check(m.Label(), nil, func() []*request {
+			p := m.Pings(1)
+			return []*request{p.last(&breaker.Entry{Outcome: breaker.Success}, ""), p.last(&breaker.Entry{Outcome: breaker.Failure}, "")}
+		})
+	})
+}
+
+// ntfyTakes is what a default server accepts as a message, and not as a file.
+func ntfyTakes(r *testbed.Received) error {
+	header := r.Header.Get("Title")
+	title, err := new(mime.WordDecoder).DecodeHeader(header)
+	switch {
+	case r.Text == "" || len(r.Text) > 4096 || !utf8.ValidString(r.Text):
+		return errors.New("the body would be taken for a file")
+	case strings.ContainsFunc(header, func(r rune) bool { return r > unicode.MaxASCII || unicode.IsControl(r) }):
+		return errors.New("the title is not fit for a header")
+	case err == nil && title == "":
+		return errors.New("there is no title")
+	}
+	return nil
+}
+
+// No name, reason or output makes a service refuse a message or mention anyone, and the end
+// of the output is the last of it to be given up.
+func FuzzMessagesFit(f *testing.F) {
+	for event, output := range []string{"why\n", "&", "\xff\x00", "😀", "`", "~~~\n@channel <!here> @everyone\n```"} {
+		f.Add(uint8(event), "backup", "3 failures in a row", output, uint16(1))
+		f.Add(uint8(0), "backup", "3 failures in a row", output, uint16(5000))
+		f.Add(uint8(3), strings.Repeat(output, 200), strings.Repeat(output, 500), output, uint16(1000))
+	}
+	events := []string{breaker.EventOpened, breaker.EventRecovered, breaker.EventReset, breaker.EventReminder, breaker.EventTest}
+	services := map[string]testbed.Service{"ntfy": ntfyTakes, "slack": testbed.Slack, "discord": testbed.Discord}
+	f.Fuzz(func(t *testing.T, event uint8, name, reason, output string, repeats uint16) {
+		const end = "THE END"
+		output = strings.Repeat(output, min(int(repeats), 1+10_000/(len(output)+1))) + end
+		a := &breaker.Alert{Event: events[int(event)%len(events)], Time: time.Unix(1e9, 0), Host: name}
+		a.State, a.Reason, a.LastError = breaker.Open, reason, output
+		hasRoom := len(name)+len(reason) < 50 && (a.Event == breaker.EventOpened || a.Event == breaker.EventReminder)
+
+		for kind, takes := range services {
+			d, err := ParseDestination(kind + "+https://example.com/ops")
+			testbed.Must(t, err)
+			r, err := d.request(name, a)
+			testbed.Must(t, err)
+			if err := takes(received(t, r)); err != nil {
+				t.Errorf("%s: %v\n%s", kind, err, r.body)
+			}
+			if hasRoom && !strings.Contains(string(r.body), end) {
+				t.Errorf("%s lacks the end of the output: %s", kind, r.body)
+			}
+			if kind != "ntfy" && (!json.Valid(r.body) || strings.Count(string(r.body), "```") != 2) {
+				t.Errorf("%s does not get one code block: %s", kind, r.body)
+			}
+		}
+	})
+}

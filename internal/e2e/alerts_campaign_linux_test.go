@@ -1,0 +1,179 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"cb/internal/testbed"
+)
+
+var outages = flag.Int("outages", 20, "how many outages in the campaign of alerts")
+
+// Circuits on a file and on a server go through outages side by side. Their receivers fail, hang
+// and come back, and cb is killed at random. In the end each receiver must have been told of the
+// start and the end of every outage, in order.
+//
+// The seed fixes each circuit's dice. Where a timed kill lands is up to the machine.
+func TestCampaignOfOutages(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for hung requests, and for the leases of killed senders")
+	}
+	onFile := newRig(t)
+	onServer := onFile.with()
+	onServer.redis()
+
+	// Ten outages fill a queue, and more could drop an alert by right.
+	const mostAtOnce, mostEach = 100, 10
+	each, counts := min(max(*outages/mostAtOnce, 2), mostEach), &outageCounts{n: map[string]int{}}
+	room := make(chan struct{}, mostAtOnce)
+	var circuits sync.WaitGroup
+	for i := 0; i*each < *outages; i++ {
+		room <- struct{}{}
+		c := &outageCircuit{
+			rig: []*rig{onFile, onServer}[i%2], name: fmt.Sprint("job", i), pager: onFile.webPager(), counts: counts,
+			dice: rand.New(rand.NewPCG(*seed, uint64(2*i))), pagerDice: rand.New(rand.NewPCG(*seed, uint64(2*i+1))),
+		}
+		circuits.Go(func() {
+			defer func() { <-room }()
+			c.audit(c.goThrough(min(each, *outages-i*each)))
+		})
+	}
+	circuits.Wait()
+	n := counts.n
+	t.Logf("seed %d: %d outages, %d alerts delivered in order, %d of them again", *seed, n["outage"], n["alert"], n["repeat"])
+	t.Logf("%d kills in %d calls", n["kill"], n["call"])
+	t.Logf("%d receiver faults: %d errors, %d dropped connections, %d hangs",
+		n["error"]+n["drop"]+n["hang"], n["error"], n["drop"], n["hang"])
+}
+
+type outageCounts struct {
+	sync.Mutex
+	n map[string]int
+}
+
+func (c *outageCounts) add(what string) {
+	c.Lock()
+	defer c.Unlock()
+	c.n[what]++
+}
+
+// outageCircuit is one circuit of the campaign, with a receiver of its own.
+type outageCircuit struct {
+	*rig
+	name   string
+	pager  *webPager
+	counts *outageCounts
+	dice   *rand.Rand
+	caller atomic.Pointer[os.Process]
+	took   time.Duration // the quickest call so far, which scales the timing of kills
+
+	mu        sync.Mutex
+	pagerDice *rand.Rand
+}
+
+// goThrough makes the outages, and returns the alerts that they must have caused.
+func (c *outageCircuit) goThrough(n int) (want []string) {
+	c.pager.Answer(c.answer)
+	// A killed run may be found lost, which must not make an outage of its own.
+	c.write(c.name+".toml", fmt.Sprintf("[circuit.%s]\nalert = [%q]\nthreshold = 1\nignore-exit = 137\nquiet = true\nrequire-store = true", c.name, c.pager.url))
+	run := func(script string) []string {
+		return []string{"run", "-n", c.name, "--force", "--", "sh", "-c", script}
+	}
+	for i := range n {
+		c.insist(1, run(fmt.Sprintf("printf %d; exit 1", i)))
+		event, end := "recovered", run("true")
+		if c.dice.IntN(4) == 0 {
+			event, end = "reset", []string{"reset", c.name}
+		}
+		c.insist(0, end)
+		want = append(want, fmt.Sprint("opened ", i), fmt.Sprint(event, " ", i))
+		c.counts.add("outage")
+	}
+	for end := time.Now().Add(10 * time.Minute); len(c.waitingAlerts(c.name)) > 0 && time.Now().Before(end) && !c.Failed(); {
+		c.call([][]string{run("true"), {"alerts", "--send", c.name}}[c.dice.IntN(2)])
+	}
+	return want
+}
+
+// insist repeats a call until it is sure to have had its effect. To repeat it has no other.
+func (c *outageCircuit) insist(want int, args []string) {
+	for try := 0; !c.Failed(); try++ {
+		code, said := c.call(args)
+		if code == want && !strings.Contains(said, "not recorded") {
+			return
+		}
+		if try == 100 {
+			c.Errorf("%q still exits %d: %s", args, code, said)
+		}
+	}
+}
+
+// call follows a short pause, so that retries fall due, and may be killed at any point.
+func (c *outageCircuit) call(args []string) (code int, said string) {
+	time.Sleep(time.Duration(c.dice.IntN(500)) * time.Millisecond)
+	doomed, when := c.dice.IntN(5) == 0, c.dice.Float64()
+	began := time.Now()
+	p := c.with("CB_CONFIG=" + c.name + ".toml").cb(args...)
+	c.caller.Store(p.Process)
+	if doomed {
+		defer time.AfterFunc(time.Duration(when*float64(2*c.took)), func() { _ = p.Process.Kill() }).Stop()
+	}
+	c.counts.add("call")
+	if code = p.wait(); code == 137 {
+		c.counts.add("kill")
+	} else if took := time.Since(began); c.took == 0 || took < c.took {
+		c.took = took
+	}
+	return code, p.stderr.String()
+}
+
+// answer also kills senders at the two moments that a timer would seldom hit: just before the
+// alert is accepted, and before the sender can learn that it was.
+func (c *outageCircuit) answer(w http.ResponseWriter, r *testbed.Received) int {
+	c.mu.Lock()
+	roll := c.pagerDice.IntN(100)
+	c.mu.Unlock()
+	switch {
+	case roll < 15:
+		c.counts.add("error")
+		return []int{http.StatusInternalServerError, http.StatusServiceUnavailable, http.StatusTooManyRequests, http.StatusRequestTimeout, http.StatusFound}[roll%5]
+	case roll < 22:
+		c.counts.add("drop")
+		return 0
+	case roll < 25:
+		c.counts.add("hang")
+		return testbed.Hanging(w, r)
+	case roll < 31:
+		if caller := c.caller.Load(); caller != nil {
+			_ = caller.Kill()
+		}
+		return []int{0, http.StatusOK}[roll%2]
+	}
+	return http.StatusOK
+}
+
+// audit tells alerts apart by their id, so one that came again under another id is one too many.
+func (c *outageCircuit) audit(want []string) {
+	var got, ids []string
+	for _, a := range c.pager.alerts() {
+		if slices.Contains(ids, a.ID) {
+			c.counts.add("repeat")
+			continue
+		}
+		c.counts.add("alert")
+		got, ids = append(got, a.Event+" "+a.Output), append(ids, a.ID)
+	}
+	if !slices.Equal(got, want) {
+		c.Errorf("the receiver of %s got %q, want %q", c.name, got, want)
+	}
+	equal(c, "alerts left of "+c.name, len(c.waitingAlerts(c.name)), 0)
+}
