@@ -2,13 +2,17 @@ package testbed
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -16,14 +20,22 @@ import (
 // Redis is a server that belongs to one test. It listens on a unix socket.
 type Redis struct {
 	Socket string
+	Port   string // on loopback as well, for a member of a Group
 	t      testing.TB
 	args   []string
 	server *exec.Cmd
+	frozen bool
 }
 
 // StartRedis runs the program that CB_TEST_REDIS names, with more arguments. If
 // that is unset it runs redis-server, and skips the test when there is none.
 func StartRedis(t testing.TB, args ...string) *Redis {
+	t.Helper()
+	return StartRedisWith(t, "", args...)
+}
+
+// StartRedisWith also gives the server a config file with that text, which it may rewrite.
+func StartRedisWith(t testing.TB, config string, args ...string) *Redis {
 	t.Helper()
 	named := os.Getenv("CB_TEST_REDIS")
 	program, err := exec.LookPath(cmp.Or(named, "redis-server"))
@@ -35,7 +47,9 @@ func StartRedis(t testing.TB, args ...string) *Redis {
 	dir, err := os.MkdirTemp("", "redis") // t.TempDir is too long for a socket's name
 	Must(t, err)
 	r := &Redis{Socket: filepath.Join(dir, "socket"), t: t}
-	r.args = append([]string{program, "--bind", "127.0.0.1", "--port", "0", "--unixsocket", r.Socket, "--dir", dir, "--save", ""}, args...)
+	file := filepath.Join(dir, "redis.conf")
+	Must(t, os.WriteFile(file, []byte(config), 0o600))
+	r.args = append([]string{program, file, "--bind", "127.0.0.1", "--port", "0", "--unixsocket", r.Socket, "--dir", dir, "--save", ""}, args...)
 	t.Cleanup(func() {
 		r.Stop()
 		os.RemoveAll(dir)
@@ -47,21 +61,32 @@ func StartRedis(t testing.TB, args ...string) *Redis {
 // URL is the server as a store.
 func (r *Redis) URL() string { return "unix://" + r.Socket }
 
-// Start runs the server, at first or after Stop.
+// Start runs the server, at first or after Stop, and waits until it has loaded its data.
 func (r *Redis) Start() {
-	r.server = exec.Command(r.args[0], r.args[1:]...)
-	Must(r.t, r.server.Start())
+	r.Launch()
 	Until(r.t, "the server answers", func() bool {
-		conn, err := net.Dial("unix", r.Socket)
-		if err != nil {
-			return false
-		}
-		defer conn.Close()
-		reply := make([]byte, 64)
-		_, _ = conn.Write([]byte("PING\r\n"))
-		n, _ := conn.Read(reply)
-		return n > 0 && !strings.HasPrefix(string(reply), "-LOADING")
+		reply := r.Ping()
+		return reply != "" && !strings.HasPrefix(reply, "-LOADING")
 	})
+}
+
+// Launch is Start without the wait. The arguments hold for this one start.
+func (r *Redis) Launch(args ...string) {
+	r.server = exec.Command(r.args[0], slices.Concat(r.args[1:], args)...)
+	Must(r.t, r.server.Start())
+}
+
+// Ping gives the start of the server's raw reply, or "" if it takes no connection.
+func (r *Redis) Ping() string {
+	conn, err := net.Dial("unix", r.Socket)
+	if err != nil {
+		return ""
+	}
+	defer conn.Close()
+	reply := make([]byte, 64)
+	_, _ = conn.Write([]byte("PING\r\n"))
+	n, _ := conn.Read(reply)
+	return string(reply[:n])
 }
 
 // Stop kills the server.
@@ -71,23 +96,55 @@ func (r *Redis) Stop() {
 }
 
 // Freeze leaves the server accepting connections and answering none.
-func (r *Redis) Freeze() { Must(r.t, r.server.Process.Signal(syscall.SIGSTOP)) }
+func (r *Redis) Freeze() {
+	r.frozen = true
+	Must(r.t, r.server.Process.Signal(syscall.SIGSTOP))
+}
+
+// Thaw ends a Freeze.
+func (r *Redis) Thaw() {
+	r.frozen = false
+	Must(r.t, r.server.Process.Signal(syscall.SIGCONT))
+}
+
+func (r *Redis) isUp() bool { return r.server.ProcessState == nil && !r.frozen }
 
 // Do sends a command as the default user and returns the reply.
 func (r *Redis) Do(args ...any) any {
 	r.t.Helper()
-	client := redis.NewClient(&redis.Options{Network: "unix", Addr: r.Socket, Protocol: 2})
-	defer client.Close()
-	reply, err := client.Do(r.t.Context(), args...).Result()
+	reply, err := r.Try(args...)
 	Must(r.t, err)
 	return reply
 }
 
-// FreePort is a port on loopback that nothing listened on a moment ago.
-func FreePort(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
-	defer listener.Close()
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
+// Try is Do for a command that may fail. Both try again if a sentinel has the connection closed.
+func (r *Redis) Try(args ...any) (any, error) {
+	client := redis.NewClient(&redis.Options{Network: "unix", Addr: r.Socket, Protocol: 2, ReadTimeout: time.Minute})
+	defer client.Close()
+	return client.Do(r.t.Context(), args...).Result()
+}
+
+// Info gives a field of INFO, or "" if there is none.
+func (r *Redis) Info(field string) string {
+	r.t.Helper()
+	_, rest, _ := strings.Cut(r.Do("info", "everything").(string), "\n"+field+":")
+	value, _, _ := strings.Cut(rest, "\r")
+	return value
+}
+
+// FreePort is a port on loopback that stays the test's own while its server is down. It
+// lies below those that Linux and macOS give to outgoing connections, and a UDP socket of
+// the same number keeps it from other tests, in other processes too.
+func FreePort(t testing.TB) (port string) {
+	Until(t, "a port is free", func() bool {
+		port = strconv.Itoa(20000 + rand.N(12000))
+		claim, err := net.ListenPacket("udp", "127.0.0.1:"+port)
+		if err != nil {
+			return false
+		}
+		t.Cleanup(func() { claim.Close() })
+		listener, err := net.Listen("tcp", "127.0.0.1:"+port)
+		return err == nil && listener.Close() == nil
+	})
 	return port
 }

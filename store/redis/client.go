@@ -14,6 +14,8 @@ import (
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
+
+	"cb/store"
 )
 
 // A server that is frozen or cut off says nothing, so one try gets only so long. The
@@ -24,31 +26,51 @@ const (
 	longestPause     = 250 * time.Millisecond
 )
 
-// eval runs a script, and tries again through a restart or a failover until ctx ends.
-// Every script is written so that running it twice does no harm.
-func (s *Store) eval(ctx context.Context, script string, args ...any) (reply, error) {
-	return s.evalChecked(ctx, func(reply) error { return nil }, script, args...)
+// request is a script to run. Every script is written so that running it twice does no harm.
+type request struct {
+	script string
+	args   []any
+	check  func(reply) error // finds an error inside a reply; may be nil
+	hurry  bool              // no try may take more than half of the time that is left
 }
 
-// evalChecked also tries again if check finds in the reply an error that may pass. When
-// it gives up, it returns the last reply that there was beside the error.
-func (s *Store) evalChecked(ctx context.Context, check func(reply) error, script string, args ...any) (last reply, cause error) {
+// eval sends a plain request.
+func (s *Store) eval(ctx context.Context, script string, args ...any) (reply, error) {
+	return s.send(ctx, request{script: script, args: args})
+}
+
+// keepAlive sends the request that renews a lease or a mark. Its tries come faster as the
+// expiry nears, so that one gets through if the server is back at all by then.
+func (s *Store) keepAlive(ctx context.Context, script string, args ...any) (reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, leaseLife-store.TouchEvery)
+	defer cancel()
+	return s.send(ctx, request{script: script, args: args, hurry: true})
+}
+
+// send tries a request again and again, through a restart or a failover, until ctx ends.
+// When it gives up, it returns the last reply that there was beside the error.
+func (s *Store) send(ctx context.Context, q request) (last reply, cause error) {
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, longestPause) {
-		answer, used, err := s.try(ctx, script, args, isTimeout(cause))
-		if err == nil {
-			if last, err = answer, check(answer); err == nil {
-				return last, nil
-			}
-		} else if _, answered := errors.AsType[goredis.Error](err); !answered {
+		answer, used, err := s.try(ctx, q)
+		if _, answered := errors.AsType[goredis.Error](err); err != nil && !answered {
 			s.unanswered.Add(1)
 		}
+		if err == nil && q.check != nil {
+			last, err = answer, q.check(answer)
+		}
+		if err == nil {
+			return answer, nil
+		}
+		// A connection can outlive a failover, after which the same address leads to the new primary.
+		mayBeStale := cause == nil && says(err, "READONLY")
 		if cause == nil || ctx.Err() == nil && !isOver(ctx) { // the end of ctx tells less than what came before
 			cause = err
 		}
-		if ctx.Err() == nil && !s.mayPass(err) {
+		if ctx.Err() == nil && !s.mayPass(err) && !mayBeStale {
 			return last, s.explain(err)
 		}
-		s.hangUp(used) // the next client asks anew where the primary is
+		q.hurry = q.hurry || isTimeout(err) && s.kind != single // leave time to find a new primary
+		s.hangUp(used)                                          // the next client asks anew where the primary is
 		select {
 		case <-time.After(pause/2 + rand.N(pause/2)):
 		case <-ctx.Done():
@@ -63,13 +85,13 @@ func isOver(ctx context.Context) bool {
 	return ok && time.Until(deadline) <= 0
 }
 
-func (s *Store) try(ctx context.Context, script string, args []any, timedOutBefore bool) (_ reply, used client, err error) {
+func (s *Store) try(ctx context.Context, q request) (_ reply, used client, err error) {
 	if ctx.Err() != nil {
 		return nil, nil, ctx.Err()
 	}
 	limit := time.Duration(s.patience.Load())
-	if deadline, ok := ctx.Deadline(); ok && timedOutBefore && s.kind != single {
-		limit = min(limit, max(time.Until(deadline)/2, shortestPatience)) // leave time to find a new primary
+	if deadline, ok := ctx.Deadline(); ok && q.hurry {
+		limit = min(limit, max(time.Until(deadline)/2, shortestPatience))
 	}
 	tryCtx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -77,7 +99,7 @@ func (s *Store) try(ctx context.Context, script string, args []any, timedOutBefo
 		// The library heeds a context's deadline, but not its cancellation.
 		defer context.AfterFunc(ctx, func() { s.hangUp(used) })()
 		var answer any
-		if answer, err = used.Eval(tryCtx, prelude+script, s.declaredKeys(), append([]any{s.prefix}, args...)...).Result(); err == nil {
+		if answer, err = used.Eval(tryCtx, prelude+q.script, s.declaredKeys(), append([]any{s.prefix}, q.args...)...).Result(); err == nil {
 			list, _ := answer.([]any)
 			return list, used, nil
 		}
@@ -167,11 +189,14 @@ func says(err error, words ...string) bool {
 
 // explain makes a client's error fit to print.
 func (s *Store) explain(err error) error {
-	if isTimeout(err) || errors.Is(err, context.Canceled) {
+	if isTimeout(err) || isAny(err, context.Canceled, net.ErrClosed, goredis.ErrClosed) { // in each case cb stopped waiting
 		return errors.New("the server does not answer")
 	}
 	if s.kind == single && says(err, "CROSSSLOT", "MOVED") {
 		return errors.New("the server is a node of a cluster, for which the URL must begin with redis+cluster://")
+	}
+	if cause, _, inScript := strings.Cut(err.Error(), " script: "); inScript { // the rest is a checksum and a line number
+		err = errors.New(cause)
 	}
 	for _, password := range []string{s.password, s.sentinelPassword} {
 		if password != "" && says(err, password) { // a server that does not know a command quotes its arguments

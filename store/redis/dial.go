@@ -2,13 +2,11 @@ package redis
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
+	"strings"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -78,12 +76,9 @@ func (s *Store) dialSentinel(ctx context.Context, options goredis.UniversalOptio
 func (s *Store) dialCluster(ctx context.Context, options goredis.UniversalOptions) (client, error) {
 	slots, err := askAll(ctx, s, options, func(node *goredis.Client) ([]goredis.ClusterSlot, error) {
 		slots, err := node.ClusterSlots(ctx).Result()
-		seed, _, _ := net.SplitHostPort(node.Options().Addr)
 		for _, slot := range slots {
 			for i, n := range slot.Nodes {
-				if host, port, _ := net.SplitHostPort(n.Addr); host == "" { // a node that is alone does not know its address
-					slot.Nodes[i].Addr = net.JoinHostPort(seed, port)
-				}
+				slot.Nodes[i].Addr = seenFromHere(n.Addr, node.Options().Addr)
 			}
 		}
 		if err == nil && len(slots) == 0 {
@@ -94,15 +89,35 @@ func (s *Store) dialCluster(ctx context.Context, options goredis.UniversalOption
 	if err != nil {
 		return nil, err
 	}
+	// Given slots, the library drops the host from a loopback address, and TLS needs it.
+	const disguise = "@"
 	for _, slot := range slots {
-		for _, node := range slot.Nodes {
+		for i, node := range slot.Nodes {
 			s.learn(node.Addr)
+			slot.Nodes[i].Addr = disguise + node.Addr
 		}
 	}
 	clustered := options.Cluster()
+	clustered.Dialer = func(ctx context.Context, network, host string) (net.Conn, error) {
+		return options.Dialer(ctx, network, strings.TrimPrefix(host, disguise))
+	}
 	clustered.Addrs, clustered.DisableRoutingPolicies = nil, true
 	clustered.ClusterSlots = func(context.Context) ([]goredis.ClusterSlot, error) { return slots, nil }
 	return goredis.NewClusterClient(clustered), nil
+}
+
+// seenFromHere completes the address that a seed gives for a node. A node that is alone does
+// not know its host, a loopback address is the seed's own, and one with only TLS may give port 0.
+func seenFromHere(node, seed string) string {
+	host, port, _ := net.SplitHostPort(node)
+	seedHost, seedPort, _ := net.SplitHostPort(seed)
+	if host == "" || net.ParseIP(host).IsLoopback() && !net.ParseIP(seedHost).IsLoopback() {
+		host = seedHost
+	}
+	if port == "0" {
+		port = seedPort
+	}
+	return net.JoinHostPort(host, port)
 }
 
 var errNoSlots = errors.New("the cluster has no slots")
@@ -156,28 +171,4 @@ func askAll[T any](ctx context.Context, s *Store, options goredis.UniversalOptio
 		}
 	}
 	return best, seedError{cause}
-}
-
-func (a *address) dialer() (func(ctx context.Context, network, host string) (net.Conn, error), error) {
-	if !a.tls {
-		return new(net.Dialer).DialContext, nil
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if a.ca != "" {
-		pem, err := os.ReadFile(a.ca)
-		if err != nil {
-			return nil, fmt.Errorf("the CA certificate: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("the CA certificate: %s holds no certificate in PEM form", a.ca)
-		}
-	}
-	if a.cert != "" {
-		pair, err := tls.LoadX509KeyPair(a.cert, a.key)
-		if err != nil {
-			return nil, fmt.Errorf("the client certificate %s with the key %s: %w", a.cert, a.key, err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return (&tls.Dialer{Config: config}).DialContext, nil
 }

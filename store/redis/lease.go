@@ -36,7 +36,7 @@ type lease struct {
 func (s *Store) Lock(ctx context.Context, keys ...string) (store.Lease, error) {
 	host, _ := os.Hostname() // the message of a skip can do without
 	l := &lease{store: s, keys: keys, token: fmt.Sprint(idText(rand.Uint64()), " ", os.Getpid(), " ", host)}
-	if _, err := l.take(ctx); err != nil {
+	if _, err := whoHas(s.eval(ctx, lockScript, l.arguments()...)); err != nil {
 		return nil, err
 	}
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -44,9 +44,10 @@ func (s *Store) Lock(ctx context.Context, keys ...string) (store.Lease, error) {
 	return l, nil
 }
 
-// take gets the keys or renews them, and reports whether they were this lease's before.
-func (l *lease) take(ctx context.Context) (had bool, _ error) {
-	r, err := l.store.eval(ctx, lockScript, append([]any{l.token}, anys(l.keys)...)...)
+func (l *lease) arguments() []any { return append([]any{l.token}, anys(l.keys)...) }
+
+// whoHas reads the reply to lockScript, and reports whether the keys were the caller's before.
+func whoHas(r reply, err error) (had bool, _ error) {
 	if key := r.text(1); key != "" {
 		taken := &store.TakenError{Key: key}
 		_, _ = fmt.Sscan(r.text(2), new(string), &taken.PID, &taken.Host) // the first release wrote only the word
@@ -74,9 +75,7 @@ func (l *lease) renew(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		attempt, cancel := context.WithTimeout(ctx, leaseLife-store.TouchEvery)
-		had, err := l.take(attempt)
-		cancel()
+		had, err := whoHas(l.store.keepAlive(ctx, lockScript, l.arguments()...))
 		_, taken := errors.AsType[*store.TakenError](err)
 		switch {
 		case ctx.Err() != nil:
@@ -102,7 +101,7 @@ func (l *lease) Release(ctx context.Context) {
 	}
 	l.stopRenewing()
 	before := l.store.unanswered.Load()
-	r, err := l.store.eval(ctx, releaseScript, append([]any{l.token}, anys(l.keys)...)...)
+	r, err := l.store.eval(ctx, releaseScript, l.arguments()...)
 	l.inDoubt = l.inDoubt || err != nil || l.store.unanswered.Load() != before
 	l.released(r.yes(0))
 }

@@ -30,7 +30,7 @@ func (m *mark) Touch(ctx context.Context, run breaker.Run) error {
 	run.Started = m.run.Started
 	value, err := format.EncodeRun(&run)
 	if err == nil && !m.gone.Load() {
-		_, err = m.store.eval(ctx, touchScript, run.Circuit, m.id(), value)
+		_, err = m.store.keepAlive(ctx, touchScript, run.Circuit, m.id(), value)
 	}
 	return err
 }

@@ -75,7 +75,7 @@ func (s *Store) Look(ctx context.Context, q store.Query) (v store.View, err erro
 		}
 		return nil
 	}
-	r, err := s.evalChecked(ctx, refusal, lookScript, q.Name, idText(run.ID), value)
+	r, err := s.send(ctx, request{script: lookScript, args: []any{q.Name, idText(run.ID), value}, check: refusal})
 	if r == nil {
 		return v, err
 	}
@@ -179,7 +179,7 @@ func (s *Store) save(ctx context.Context, change *store.Change, id string, read 
 	for slot, value := range slots {
 		args = append(args, slot, value)
 	}
-	r, used, err := s.try(ctx, saveScript, args, false)
+	r, used, err := s.try(ctx, request{script: saveScript, args: args})
 	if err != nil {
 		s.unanswered.Add(1)
 		s.hangUp(used)
