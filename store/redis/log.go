@@ -35,13 +35,24 @@ func (s *Store) fold(name string, record []byte, log, ownID string) (f folded, e
 			return f, err
 		}
 		if next.id == ownID {
-			f.own = &ev
+			f.own = new(ev) // a copy, or every op's event would be put on the heap
 		}
 		if ev.Changed { // an op that fails does so for every reader, and changes nothing
-			f.circuit, f.logged = ev.Circuit, append(f.logged, ev.Logged...)
+			f.circuit = ev.Circuit
+			f.log(ev.Logged)
 		}
 	}
 	return f, nil
+}
+
+// log adds entries. A skip amends the entry of the skips before it, so it takes that one's place.
+func (f *folded) log(entries []breaker.Entry) {
+	for _, e := range entries {
+		if last := len(f.logged) - 1; last >= 0 && e.Outcome == breaker.Skipped && f.logged[last].Serial == e.Serial {
+			f.logged = f.logged[:last]
+		}
+		f.logged = append(f.logged, e)
+	}
 }
 
 func (s *Store) leftAlone(err error, kind, name string) error {

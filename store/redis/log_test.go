@@ -1,0 +1,33 @@
+package redis
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"cb/internal/breaker"
+	"cb/internal/testbed"
+	"cb/store/internal/format"
+)
+
+// BenchmarkFold is what each caller of a crowd pays for the ops that are not saved yet.
+func BenchmarkFold(b *testing.B) {
+	policy := breaker.Policy{Threshold: 3, TrialLimit: time.Minute}
+	for name, op := range map[string]breaker.Op{
+		"skips":   &breaker.Call{Caller: breaker.Caller{ID: 1, Host: "host", Policy: policy}, Ready: true, Needs: "other"},
+		"results": &breaker.Finish{Caller: breaker.Caller{ID: 1, Host: "host", Policy: policy}, Result: breaker.Judged{Outcome: breaker.Success}},
+	} {
+		b.Run(name, func(b *testing.B) {
+			value, err := format.EncodeOp("j", op)
+			testbed.Must(b, err)
+			log := strings.Repeat(fmt.Sprintf("%s%0*d%0*d%s", idText(1), stampSize, time.Now().UnixMicro(), lengthSize, len(value), value), 1000)
+			for b.Loop() {
+				f, err := new(Store).fold("j", nil, log, "")
+				testbed.Must(b, err)
+				_, err = format.EncodeEntries("j", f.logged)
+				testbed.Must(b, err)
+			}
+		})
+	}
+}
