@@ -1,0 +1,172 @@
+package e2e
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"cb/internal/testbed"
+)
+
+// everyCommand succeeds on an empty store, and leaves it empty.
+const everyCommand = `set -e; run='cb run --require-store -n j'
+	$run -q --threshold 1 --cooldown 1ns --alert-cmd false -- sh -c 'echo oops; exit 1' || test $? = 1
+	$run --no-overlap --lock l --min-interval 1s -- sh -c "cb ps | grep running; $run true; test \$? = 75 && sleep 1.2"
+	cb record --require-store "$(cb allow --require-store 'a{b}' --needs j)" 0
+	cb status; cb history; cb logs j | grep oops; cb alerts; cb alerts --drop
+	cb hold j --wait 1m; $run true || test $? = 75; cb resume j; cb reset j; cb forget '*'
+	test "$(cb status --json)" = []`
+
+func (r *rig) everyCommandWorks() {
+	r.Helper()
+	said := r.sh(everyCommand).exits(0).stderr.String()
+	equal(r, "warnings, of which one is the alert's, in "+said, strings.Count(said, "warning"), 1)
+}
+
+// documentedUser gives the line for a server's config file, and the rights that a cluster needs besides.
+func documentedUser(t testing.TB) (line, forCluster string) {
+	page := doc(t, "docs/fleets.md")
+	return regexp.MustCompile(`(?m)^user cb .*`).FindString(page), regexp.MustCompile(`\+cluster[^\x60]*`).FindString(page)
+}
+
+func TestTheDocumentedUserLastsAndIsEnough(t *testing.T) {
+	t.Parallel()
+	line, forCluster := documentedUser(t)
+	t.Run("single", func(t *testing.T) {
+		const released = "+get +set +del +hset +hgetall +sadd +srem +smembers +eval +time +multi +exec +select"
+		equal(t, "the line", line, "user cb on >PASSWORD ~cb:* "+released)
+		r, server := newRig(t), testbed.StartRedisWith(t, line)
+		server.Stop()
+		server.Start()
+		r.with("CB_STORE=unix://cb:PASSWORD@" + server.Socket + "?db=2").everyCommandWorks()
+		equal(t, "refusals", fmt.Sprint(server.Do("acl", "log")), "[]")
+	})
+	for kind, config := range map[string]string{"sentinel": line, "cluster": line + " " + forCluster} {
+		t.Run(kind, func(t *testing.T) {
+			r, g := newRig(t), testbed.Groups[kind](t, config)
+			r.with("CB_STORE=" + strings.Replace(g.URL(), "//", "//cb:PASSWORD@", 1)).everyCommandWorks()
+			for _, node := range g.Nodes {
+				equal(t, "refusals", fmt.Sprint(node.Do("acl", "log")), "[]")
+			}
+			r.with("CB_STORE=" + strings.Replace(g.URL(), "//", "//cb:hunter2@", 1)).refusedFor("WRONGPASS")
+		})
+	}
+}
+
+// refusedFor insists that the store is of no use, for a cause that is named without any password.
+func (r *rig) refusedFor(cause string) {
+	r.Helper()
+	for _, args := range []string{"run -n j --require-store --store-timeout 1h true", "status --store-timeout 1h"} {
+		if p := r.cb(strings.Fields(args)...).exits(125).says(1, cause); strings.Contains(p.stderr.String(), "hunter") {
+			r.Errorf("cb %s shows a password: %s", args, &p.stderr)
+		}
+	}
+}
+
+func TestAUserWithNoPassword(t *testing.T) {
+	r := newRig(t)
+	server := testbed.StartRedisWith(t, "user default off\nuser jobs on nopass ~* +@all")
+	r.with("CB_STORE=unix://jobs@"+server.Socket).job("--require-store", "true").exits(0).says(0)
+	r.with("CB_STORE=" + server.URL()).refusedFor("NOAUTH")
+}
+
+func TestSentinelsWithAPasswordOfTheirOwn(t *testing.T) {
+	r := newRig(t)
+	primary, sentinel := testbed.FreePort(t), testbed.FreePort(t)
+	server := testbed.StartRedis(t, "--port", primary, "--requirepass", "hunter1")
+	testbed.StartRedisWith(t, "requirepass hunter+2\nsentinel monitor m 127.0.0.1 "+primary+" 1\nsentinel auth-pass m hunter1", "--port", sentinel, "--sentinel")
+	at := func(password, rest string) *rig {
+		return r.with("CB_STORE=redis+sentinel://:" + password + "@127.0.0.1:" + sentinel + rest)
+	}
+	good := at("hunter1", "/m/3?sentinel_password=hunter+2")
+	good.job("--require-store", "true").exits(0).says(0)
+	r.cb("status", "j", "--store", "unix://:hunter1@"+server.Socket+"?db=3").exits(0)
+	equal(t, "a password in cb config", strings.Contains(good.cb("config").exits(0).stdout.String(), "hunter"), false)
+
+	at("hunter1", "/m").refusedFor("NOAUTH")
+	at("hunter1", "/m?sentinel_password=hunter3").refusedFor("WRONGPASS")
+	at("hunter3", "/m?sentinel_password=hunter+2").refusedFor("WRONGPASS")
+	at("hunter1", "/other?sentinel_password=hunter+2").refusedFor(`knows no master "other"`)
+}
+
+// serverCertificate writes a certificate that is its own CA, and its key. It is for the
+// hosts, or else for 127.0.0.1.
+func (r *rig) serverCertificate(name string, hosts ...string) (certFile, keyFile string) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	must(r, err)
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), DNSNames: hosts}
+	if hosts == nil {
+		template.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1)}
+	}
+	template.Subject.CommonName, template.NotBefore = name, time.Now().Add(-time.Hour)
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	must(r, err)
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	must(r, err)
+	r.write(name+".pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})))
+	r.write(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
+	return r.path(name + ".pem"), r.path(name + ".key")
+}
+
+// startWithTLS starts a server that asks for a client certificate, as it does by default.
+func (r *rig) startWithTLS(cert, key, config string, args ...string) (server *testbed.Redis, port string) {
+	port = testbed.FreePort(r)
+	args = append([]string{"--tls-port", port, "--tls-cert-file", cert, "--tls-key-file", key, "--tls-ca-cert-file", cert}, args...)
+	return testbed.StartRedisWith(r, config, args...), port
+}
+
+func TestTLS(t *testing.T) {
+	r := newRig(t)
+	cert, key := r.serverCertificate("ours")
+	_, port := r.startWithTLS(cert, key, "tls-auth-clients no")
+	r = r.with("CB_STORE=rediss://127.0.0.1:" + port)
+	r.survives("", "certificate")
+	if runtime.GOOS != "darwin" { // which trusts only its keychain
+		r = r.with("SSL_CERT_FILE=" + cert)
+		r.job("--require-store", "true").exits(0).says(0)
+		r.survives("--store rediss://localhost:"+port, "certificate")
+	}
+}
+
+func TestAGroupMayShareACertificateForTheNameInTheURL(t *testing.T) {
+	r := newRig(t)
+	cert, key := r.serverCertificate("group", "localhost")
+	_, primary := r.startWithTLS(cert, key, "")
+	_, sentinel := r.startWithTLS(cert, key, "tls-replication yes\nsentinel monitor m 127.0.0.1 "+primary+" 1", "--sentinel")
+	const query = "?ca=group.pem&cert=group.pem&key=group.key"
+	r.job("--require-store --store rediss+sentinel://localhost:"+sentinel+"/m"+query, "true").exits(0).says(0)
+	r.with("CB_STORE=rediss://127.0.0.1:" + primary + query).refusedFor("certificate for 127.0.0.1")
+}
+
+func TestClientCertificates(t *testing.T) {
+	r := newRig(t)
+	cert, key := r.serverCertificate("ours")
+	r.serverCertificate("theirs")
+	_, single := r.startWithTLS(cert, key, "")
+	_, sentinel := r.startWithTLS(cert, key, "tls-replication yes\nsentinel monitor m 127.0.0.1 "+single+" 1", "--sentinel")
+	node, cluster := r.startWithTLS(cert, key, "tls-cluster yes\ncluster-enabled yes\ncluster-port "+testbed.FreePort(t))
+	node.Do("cluster", "addslotsrange", 0, 16383)
+	for _, url := range []string{"rediss://127.0.0.1:" + single, "rediss+sentinel://127.0.0.1:" + sentinel + "/m", "rediss+cluster://127.0.0.1:" + cluster} {
+		r.job("--require-store --store "+url+"?ca=ours.pem&cert=ours.pem&key=ours.key", "true").exits(0).says(0)
+		for query, cause := range map[string]string{
+			"ca=ours.pem": "certificate required",
+			"ca=ours.pem&cert=theirs.pem&key=theirs.key": "tls: ",
+			"ca=theirs.pem&cert=ours.pem&key=ours.key":   "unknown authority",
+			"ca=ours.pem&cert=ours.pem&key=theirs.key":   "does not match",
+			"ca=ours.pem&cert=none.pem&key=ours.key":     "none.pem: no such file",
+			"ca=none.pem":                                "none.pem: no such file",
+			"ca=ours.key":                                "holds no certificate",
+		} {
+			r.with("CB_STORE=" + url + "?" + query).refusedFor(cause)
+		}
+	}
+}
