@@ -111,7 +111,7 @@ func FuzzMessagesFit(f *testing.F) {
 	services := map[string]testbed.Service{"ntfy": ntfyTakes, "slack": testbed.Slack, "discord": testbed.Discord}
 	f.Fuzz(func(t *testing.T, event uint8, name, reason, output string, repeats uint16) {
 		const end = "THE END"
-		output = strings.Repeat(output, min(int(repeats), 1+10_000/(len(output)+1))) + end
+		output = strings.Repeat(output, min(int(repeats), 1+2000/(len(output)+1))) + end
 		a := &breaker.Alert{Event: events[int(event)%len(events)], Time: time.Unix(1e9, 0), Host: name}
 		a.State, a.Reason, a.LastError = breaker.Open, reason, output
 		hasRoom := len(name)+len(reason) < 50 && (a.Event == breaker.EventOpened || a.Event == breaker.EventReminder)

@@ -50,9 +50,7 @@ func (r *outboxRig) run(outcome Outcome, to ...Destination) Event {
 	return r.apply(&Finish{Caller: by, Ticket: ticket, Result: Judged{Outcome: outcome}})
 }
 
-func (r *outboxRig) skip(to ...Destination) Event {
-	return r.apply(&Call{Caller: r.caller(to...), Ready: true})
-}
+func (r *outboxRig) skip(to ...Destination) { r.apply(&Call{Caller: r.caller(to...), Ready: true}) }
 
 func (r *outboxRig) route(to Destination) *Route { return new(r.circuit.PendingFor(to.ID, r.now)) }
 

@@ -207,15 +207,15 @@ func TestAlertURLsAreNeitherPrintedNorStored(t *testing.T) {
 	r.configureAlerts("[defaults]\nalert = [%q]\nping = %[1]q\nthreshold = 1", url)
 	p := r.sh(`exec 2>&1; cb run -n j -- false; for view in alerts 'alerts --json' 'alerts --send' 'alerts --test j' 'status j' \
 		'status --json' 'history j' config 'config j' 'reset j'; do cb $view; done`).exits(0)
-	shown := p.stdout.String()
+	shown := &p.stdout
 	for _, flag := range []string{"--alert", "--ping"} {
 		for _, bad := range []string{"pager://host/", "slack+ftp://host/", "https:///", "https://host:", "%"} {
-			shown += r.job("", "touch ran", flag, bad+alertSecret).exits(125).says(2, flag).stderr.String()
+			shown.Write(r.job("", "touch ran", flag, bad+alertSecret).exits(125).says(2, flag).stderr.Bytes())
 		}
 	}
 	r.configureAlerts("[defaults]\nalert = ['pager://%s']", alertSecret)
-	shown += r.cb("config").exits(125).says(2, "alert").stderr.String()
-	if _, err := os.Stat(r.path("ran")); err == nil || strings.Contains(shown, alertSecret) || !strings.Contains(shown, pager.URL) {
+	shown.Write(r.cb("config").exits(125).says(2, "alert").stderr.Bytes())
+	if _, err := os.Stat(r.path("ran")); err == nil || strings.Contains(shown.String(), alertSecret) || !strings.Contains(shown.String(), pager.URL) {
 		t.Errorf("a job ran, or cb printed:\n%s", shown)
 	}
 
