@@ -77,6 +77,20 @@ func TestARunOutlastsAFailoverByCommand(t *testing.T) {
 	})
 }
 
+// With min-replicas-to-write, both the old primary and the new refuse writes for a while in a failover.
+func TestAPrimaryWithoutItsReplicaIsWaitedFor(t *testing.T) {
+	r, g := newRig(t), testbed.StartSentinel(t, "")
+	primary := g.Primary(groupPrefix)
+	primary.Do("config", "set", "min-replicas-to-write", 2)
+	p := r.job(failoverFlags+"--store "+g.URL(), "true")
+	for range 3 {
+		before := primary.Info("cmdstat_eval")
+		until(t, "cb has asked again", func() bool { return primary.Info("cmdstat_eval") != before })
+	}
+	primary.Do("config", "set", "min-replicas-to-write", 1)
+	p.exits(0).says(0)
+}
+
 func TestSeedsThatAreDeadOrSilentAreNotWaitedFor(t *testing.T) {
 	onEachGroup(t, func(r *rig, g *testbed.Group) {
 		primary, spoilt := g.Primary(groupPrefix), 0

@@ -161,7 +161,7 @@ func (s *Store) mayPass(err error) bool {
 	case s.kind == single:
 		return false
 	}
-	return says(err, "READONLY", "MOVED", "ASK ", "sentinels specified in configuration are unreachable") ||
+	return says(err, "READONLY", "NOREPLICAS", "MOVED", "ASK ", "sentinels specified in configuration are unreachable") ||
 		errors.Is(err, errNoSlots) || errors.Is(err, goredis.ErrClusterTopologyUnhealthy)
 }
 

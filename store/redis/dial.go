@@ -75,7 +75,7 @@ func (s *Store) dialSentinel(ctx context.Context, options goredis.UniversalOptio
 // same reason. The nodes among them serve as seeds from then on.
 func (s *Store) dialCluster(ctx context.Context, options goredis.UniversalOptions) (client, error) {
 	slots, err := askAll(ctx, s, options, func(node *goredis.Client) ([]goredis.ClusterSlot, error) {
-		slots, err := node.ClusterSlots(ctx).Result()
+		slots, err := node.ClusterSlots(ctx).Result() //nolint:staticcheck // every server has it, and it gives the port for this kind of connection
 		for _, slot := range slots {
 			for i, n := range slot.Nodes {
 				slot.Nodes[i].Addr = seenFromHere(n.Addr, node.Options().Addr)
