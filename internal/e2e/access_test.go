@@ -35,7 +35,7 @@ func (r *rig) everyCommandWorks() {
 // documentedUser gives the line for a server's config file, and the rights that a cluster needs besides.
 func documentedUser(t testing.TB) (line, forCluster string) {
 	page := doc(t, "docs/fleets.md")
-	return regexp.MustCompile(`(?m)^user cb .*`).FindString(page), regexp.MustCompile(`\+cluster[^\x60]*`).FindString(page)
+	return regexp.MustCompile(`(?m)^user cb .*`).FindString(page), regexp.MustCompile(`\+cluster\|\w+`).FindString(page)
 }
 
 func TestTheDocumentedUserLastsAndIsEnough(t *testing.T) {

@@ -15,13 +15,14 @@ func systemdFiles(t testing.TB) (service, config, timer string) {
 
 func TestTheSystemdUnitsAreValid(t *testing.T) {
 	r := newRig(t)
-	if r.sh("command -v systemd-analyze").wait() != 0 {
-		t.Skip("systemd-analyze is not installed")
+	const checker = "systemd-analyze" //nolint:misspell // a program's name
+	if r.sh("command -v "+checker).wait() != 0 {
+		t.Skip(checker, "is not installed")
 	}
 	service, _, timer := systemdFiles(t)
 	r.write("feed.service", strings.ReplaceAll(service, "/usr/bin/cb", binary))
 	r.write("feed.timer", timer)
-	said := r.sh("systemd-analyze verify ./feed.service ./feed.timer").exits(0).stderr.String()
+	said := r.sh(checker + " verify ./feed.service ./feed.timer").exits(0).stderr.String()
 	equal(t, "a complaint about the units in "+said, strings.Contains(said, "feed."), false)
 }
 

@@ -24,6 +24,7 @@ type Redis struct {
 	t      testing.TB
 	args   []string
 	server *exec.Cmd
+	gone   chan struct{} // closed when it has exited
 	frozen bool
 }
 
@@ -65,6 +66,9 @@ func (r *Redis) URL() string { return "unix://" + r.Socket }
 func (r *Redis) Start() {
 	r.Launch()
 	Until(r.t, "the server answers", func() bool {
+		if r.hasExited() {
+			r.t.Fatalf("the server does not start:\n%s", r.server.Stdout)
+		}
 		reply := r.Ping()
 		return reply != "" && !strings.HasPrefix(reply, "-LOADING")
 	})
@@ -72,8 +76,23 @@ func (r *Redis) Start() {
 
 // Launch is Start without the wait. The arguments hold for this one start.
 func (r *Redis) Launch(args ...string) {
-	r.server = exec.Command(r.args[0], slices.Concat(r.args[1:], args)...)
-	Must(r.t, r.server.Start())
+	server, gone, log := exec.Command(r.args[0], slices.Concat(r.args[1:], args)...), make(chan struct{}), new(strings.Builder)
+	server.Stdout, server.Stderr, server.WaitDelay = log, log, time.Second
+	Must(r.t, server.Start())
+	r.server, r.gone = server, gone
+	go func() {
+		_ = server.Wait()
+		close(gone)
+	}()
+}
+
+func (r *Redis) hasExited() bool {
+	select {
+	case <-r.gone:
+		return true
+	default:
+		return false
+	}
 }
 
 // Ping gives the start of the server's raw reply, or "" if it takes no connection.
@@ -92,7 +111,7 @@ func (r *Redis) Ping() string {
 // Stop kills the server.
 func (r *Redis) Stop() {
 	_ = r.server.Process.Kill()
-	_ = r.server.Wait()
+	<-r.gone
 }
 
 // Freeze leaves the server accepting connections and answering none.
@@ -107,7 +126,7 @@ func (r *Redis) Thaw() {
 	Must(r.t, r.server.Process.Signal(syscall.SIGCONT))
 }
 
-func (r *Redis) isUp() bool { return r.server.ProcessState == nil && !r.frozen }
+func (r *Redis) isUp() bool { return !r.hasExited() && !r.frozen }
 
 // Do sends a command as the default user and returns the reply.
 func (r *Redis) Do(args ...any) any {
