@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // contained starts a script as the first process of a new PID namespace, with its own /proc.
@@ -151,4 +152,29 @@ func TestCtrlCDuringAHookStopsALoop(t *testing.T) {
 
 func TestAFolderCannotBeExecuted(t *testing.T) {
 	newRig(t).cb("run", ".").exits(126).says(1, "is a directory")
+}
+
+func TestTheResultOfARunThatWasTakenForLostIsLate(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes 15 s")
+	}
+	r := newRig(t)
+	server := r.redis()
+	r.contained("true").exits(0)
+	p := r.lasting("j", "gate", "")
+	r.untilPastFirstSecond()
+	must(t, p.Process.Signal(syscall.SIGSTOP))
+	until(t, "the server has missed its signs of life", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		return !r.storedMarks()[0].Going()
+	})
+	// From another namespace, as from another host, a cb that is stopped looks dead.
+	r.contained("cb run -n j --threshold 1 --cooldown 1h true").exits(skipped).says(3, "was lost")
+
+	must(t, os.Remove(r.path("gate")))
+	must(t, p.Process.Signal(syscall.SIGCONT))
+	p.exits(0)
+	equal(t, "the state", r.status().State, "open")
+	equal(t, "totals", r.status().Totals, totals{Successes: 1, Failures: 1, Skips: 1, Opens: 1})
+	equal(t, "keys of runs", fmt.Sprint(server.Do("KEYS", "*run*")), "[]")
 }
