@@ -40,7 +40,7 @@ type victim struct {
 func (v *victim) id() string { return v.circuit + ":" + strconv.Itoa(v.code) }
 
 // args take every path that writes: results, openings, trials, skips, locks, output and alerts.
-func (v *victim) args(dice *rand.Rand) []string {
+func (v *victim) args(dice *rand.Rand, callTime time.Duration) []string {
 	kinds := []struct{ flags, lock string }{
 		{"", ""}, {"--force", ""}, {"--keep-output all", ""},
 		{"--no-overlap", v.circuit}, {"--no-overlap -q --keep-output all --timeout 1h", v.circuit}, {"--force --lock shared", "shared"},
@@ -51,11 +51,12 @@ func (v *victim) args(dice *rand.Rand) []string {
 	if dice.IntN(2) == 0 {
 		flags += fmt.Sprint(" --ok-exit ", v.code)
 	}
-	// The job ignores TERM, and so lives on as an orphan if cb is killed. Under a lock it
-	// signs twice, and no other job may sign in between.
-	script := fmt.Sprintf("trap '' TERM; echo %s >>began; ", v.id())
+	// The job outlives a cb that is killed. Under a lock it signs twice, and no other job may
+	// sign in between. As an orphan it lingers there, for long enough that others get to try.
+	script := fmt.Sprintf("trap 'orphan=1' TERM; echo %s >>began; ", v.id())
 	if kind.lock != "" {
-		script += fmt.Sprintf("echo %[1]s >>lock-%[2]s; sleep .00%[3]d; echo %[1]s >>lock-%[2]s; ", v.id(), kind.lock, 1+dice.IntN(9))
+		sign := fmt.Sprintf("echo %s >>lock-%s; ", v.id(), kind.lock)
+		script += sign + fmt.Sprintf("sleep %.3f; [ $orphan ] && sleep %.3f; ", callTime.Seconds()/4, 3*callTime.Seconds()) + sign
 	}
 	return append(strings.Fields("cb run --require-store --store-timeout 5m --threshold 2 --cooldown 1ms --max-cooldown 2ms -n "+v.circuit+" "+flags),
 		"--alert-cmd", noteAlert, "sh", "-c", fmt.Sprintf("%secho %s; exit %d", script, v.id(), v.code))
@@ -106,7 +107,7 @@ func TestCampaignOfKills(t *testing.T) {
 }
 
 func (r *rig) callAndKill(dice *rand.Rand, s *sniper, v *victim) {
-	p := r.command(v.args(dice)...)
+	p := r.command(v.args(dice, min(s.window, 200*time.Millisecond))...)
 	v.from = time.Now()
 	code, killed := s.run(dice, p)
 	v.to, v.killed, v.skipped = time.Now(), killed, code == skipped

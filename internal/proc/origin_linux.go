@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -66,6 +67,10 @@ func IsAlive(originText string, pid int) bool {
 func LivingStep(originText string, cb int) int {
 	o, isHere := parseOrigin(originText)
 	if !isHere || o.group == 0 { // 0 is any group that is led from outside the namespace
+		return 0
+	}
+	// Reading the table is slow, and mostly the group is empty. To kill, -1 is no group but every process.
+	if o.group > 1 && errors.Is(unix.Kill(-o.group, 0), unix.ESRCH) {
 		return 0
 	}
 	table, byID := processes(), map[int]process{}
