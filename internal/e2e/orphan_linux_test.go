@@ -156,3 +156,18 @@ func TestAnOverlapSkipNamesTheOwner(t *testing.T) {
 		finish()
 	})
 }
+
+func TestAnOrphanKeepsItsLockWhenProcessIDsWrapAround(t *testing.T) {
+	r := newRig(t)
+	r.needs("setsid")
+	// cb gets one of the highest IDs, and its job a low one, mostly within one tick of the clock.
+	p := r.contained(`for name in a b c d e; do
+		echo $(($(cat /proc/sys/kernel/pid_max) - 3)) >/proc/sys/kernel/ns_last_pid || exit 9
+		setsid cb run -n $name --no-overlap -- sh -c 'trap "" TERM; kill -KILL $PPID; exec sleep 600'
+		cb run -n $name --no-overlap echo overlapped
+	done; true`)
+	if p.wait() == 9 {
+		t.Skip("cannot choose the next process ID")
+	}
+	p.exits(0).prints("")
+}

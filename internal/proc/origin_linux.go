@@ -94,7 +94,7 @@ func (o origin) isStep(p process, cb int, byID map[int]process) bool {
 		if p.pid == cb && p.began <= o.tick {
 			return true // cb has let go of its locks, but has not finished dying
 		}
-		if p.began < o.tick || p.began == o.tick && p.pid < cb {
+		if o.isOlder(p, cb) {
 			return false
 		}
 		parent := byID[p.parent]
@@ -105,4 +105,11 @@ func (o origin) isStep(p process, cb int, byID map[int]process) bool {
 		p = parent
 	}
 	return false
+}
+
+// isOlder reports whether a process began before the job can have. Within one tick the IDs
+// tell, but one that is far below cb's was given out later, after they had wrapped around.
+func (o origin) isOlder(p process, cb int) bool {
+	const mostInATick = 4096
+	return p.began < o.tick || p.began == o.tick && p.pid < cb && cb-p.pid < mostInATick
 }
