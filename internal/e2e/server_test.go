@@ -18,7 +18,7 @@ func TestAServerThatIsAway(t *testing.T) {
 	r.job("--no-overlap --store-timeout 50ms", "echo ran").exits(125).prints("").says(1, "--no-overlap")
 	r.cb("__complete", "status", "").exits(0).prints(":4\n")
 	server.Stop()
-	r.survives("--store-timeout 200ms", "connection refused: gave up after 200ms")
+	r.survives("--store-timeout 700ms", "connection refused: gave up after 700ms")
 	for _, command := range []string{"status", "ps", "history", "logs", "alerts"} {
 		r.cb(command, "j", "--store-timeout", "1h").exits(125).says(1, "connection refused")
 	}
