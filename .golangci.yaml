@@ -15,7 +15,7 @@ linters:
       disabled-checks: [mapKey] # tests have stray spaces in keys on purpose
     misspell:
       locale: UK
-      ignore-rules: [color, signaled] # NO_COLOR, and a method of syscall
+      ignore-rules: [color, signaled, analyze] # NO_COLOR, a method of syscall, and systemd-analyze
     usetesting:
       os-mkdir-temp: false # some folders must be short, or within another user's reach
   exclusions:

@@ -44,7 +44,8 @@ func (a *app) exitCode(err error) int {
 		status = exitProblem
 	case err != nil && !isStatus && !isStop:
 		a.log.Error(err)
-		if status = exitError; errors.Is(err, circuits.ErrUnknown) || errors.Is(err, circuits.ErrNotDrained) {
+		status = exitError
+		if errors.Is(err, circuits.ErrUnknown) || errors.Is(err, circuits.ErrNotDrained) {
 			status = exitProblem
 		}
 	}

@@ -18,5 +18,7 @@ func Try(c *breaker.Circuit, op breaker.Op, now time.Time) (ev breaker.Event, er
 	return c.Apply(op, now), nil
 }
 
-// Ends reports whether the change's mark is to be removed, given what came of its op.
-func (c *Change) Ends(ev *breaker.Event) bool { return c.Mark != nil && ev.Verdict != breaker.Admit }
+// RemovesMark reports whether the caller's mark is to go, given what came of the op.
+func (c *Change) RemovesMark(ev *breaker.Event) bool {
+	return c.Mark != nil && (!c.MarkStaysIfAdmitted || ev.Verdict != breaker.Admit)
+}

@@ -8,7 +8,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"hash/fnv"
 	"strings"
 	"time"
 
@@ -109,15 +108,18 @@ type View struct {
 
 // Change is an op with what must be saved, or given up, in the same step.
 type Change struct {
-	Name string
+	Name   string
+	Op     breaker.Op
+	Output *Output // to be kept
 
-	// Op is applied. A [breaker.Loss] also removes the marks of its runs, and comes to
-	// nothing if another caller has recorded one of them, or one is alive after all.
-	Op breaker.Op
+	// Lost are runs whose marks are removed. The whole change comes to nothing if another
+	// caller has removed one of them first, or if one is alive after all.
+	Lost []breaker.Run
 
-	Mark   Mark    // removed, unless the op is a call that is admitted
-	Lease  Lease   // may be released once the op is applied, where that saves a request
-	Output *Output // kept
+	Mark                Mark // the caller's own, to be removed
+	MarkStaysIfAdmitted bool // but not if the op is a call that is admitted
+
+	Lease Lease // may be released once the op is applied, where that saves a request
 }
 
 // Mark shows that a run is going, for as long as its process lives and touches it.
@@ -148,14 +150,6 @@ type TakenError struct {
 }
 
 func (e *TakenError) Error() string { return fmt.Sprintf("the lease %q is taken", e.Key) }
-
-// LockID is a lease's key as a number. A state file locks the byte at that offset, so
-// it must never change.
-func LockID(key string) uint64 {
-	hash := fnv.New64a()
-	hash.Write([]byte(key))
-	return hash.Sum64() >> 2
-}
 
 // Listing is circuits, sorted by name, and the store's time when they were read.
 type Listing struct {

@@ -37,19 +37,17 @@ func (f *Finish) record(ev *Event, ended, now time.Time) {
 	}
 	ev.Entry = ev.log(e)
 
-	switch e.Change {
-	case Opened:
+	if e.Change == Opened {
 		ev.alert(EventOpened, &f.Caller, f.Notify)
-	case Recovered:
-		ev.alertOfEnd(EventRecovered, &f.Caller)
-	default:
 	}
-	switch e.Outcome {
-	case Success:
+	if e.Change == Recovered {
+		ev.alertOfEnd(EventRecovered, &f.Caller)
+	}
+	if e.Outcome == Success {
 		c.SilentSince = now
-	case Failure:
+	}
+	if e.Outcome == Failure {
 		ev.remind(&f.Caller, f.Quiet, f.Printed || e.Change == Opened, now)
-	default:
 	}
 }
 

@@ -86,7 +86,8 @@ func (ev *Event) log(e Entry) Entry {
 		c.Entries++
 		c.Recent = appendCapped(c.Recent, e.Outcome, keptOutcomes)
 	}
-	if e.Serial = max(c.Entries-1, 0); e.Outcome == Failure {
+	e.Serial = max(c.Entries-1, 0)
+	if e.Outcome == Failure {
 		e.FailureSerial = c.Totals.Failures - 1
 	}
 	c.Latest, ev.Logged = e, append(ev.Logged, e)

@@ -101,7 +101,8 @@ func (c *Circuit) routesAt(now time.Time) (routes []Route) {
 		if len(r.Alerts) == 0 {
 			r.Failures, r.Pause = 0, 0
 		}
-		if r.Told = earliest(r.Told, now); !c.Outage.Active() && !c.Hold.Active(now) {
+		r.Told = earliest(r.Told, now)
+		if !c.Outage.Active() && !c.Hold.Active(now) {
 			r.Told = time.Time{}
 		}
 		if len(r.Alerts) > 0 || !r.Told.IsZero() {

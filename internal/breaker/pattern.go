@@ -22,7 +22,8 @@ func Match(pattern, name string) bool {
 		if !more {
 			return strings.HasSuffix(name, part)
 		}
-		if _, name, fits = strings.Cut(name, part); !fits {
+		_, name, fits = strings.Cut(name, part)
+		if !fits {
 			return false
 		}
 		pattern = rest

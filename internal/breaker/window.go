@@ -48,7 +48,8 @@ func (w *Window) within(span time.Duration, now time.Time) (runs int) {
 
 // tally counts the runs and the failures in a window of that size.
 func (w *Window) tally(size WindowSize, now time.Time) (runs, failures int) {
-	if runs = size.Runs; size.Time > 0 {
+	runs = size.Runs
+	if size.Time > 0 {
 		runs = w.within(size.Time, now)
 	}
 	runs = min(runs, w.Len)

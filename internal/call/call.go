@@ -8,7 +8,6 @@ package call
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 
 	"cb/internal/alert"
@@ -39,11 +38,13 @@ type Call struct {
 	mark  store.Mark  // nil unless the run is marked
 	lease store.Lease // nil unless the call has its locks
 
-	refusal *decision       // the last that was read, which stands if the store then fails
-	warned  map[string]bool // the warnings that a wait would otherwise repeat
-	alerted bool            // a change by this call has stored an alert
-	outputs []*proc.Output  // of the job and of hooks, to be closed at the end
-	ctrlC   bool            // Ctrl-C came, and did not go to the job
+	refusal    *decision       // the last that was read, which stands if the store then fails
+	warned     map[string]bool // the warnings that a wait would otherwise repeat
+	losses     int             // how often the call has recorded lost runs
+	lossFailed bool            // and one of them counted as a failure
+	alerted    bool            // a change by this call has stored an alert
+	outputs    []*proc.Output  // of the job and of hooks, to be closed at the end
+	ctrlC      bool            // cb is to die of SIGINT in the end, which stops the caller's loop
 }
 
 // Run guards the job.
@@ -68,69 +69,14 @@ func (c *Call) Run() (int, error) {
 	c.hook(&ev)
 	j.tell(&ev, recorded)
 	c.deliver(&ev, recorded, ping)
-	if c.ctrlC || j.exit.DiedOfCtrlC {
+	if c.ctrlC {
 		return 0, proc.CtrlC
 	}
 	return j.exit.Code, nil
 }
 
-// Allow is the first half of Run, for a job that cb does not start. Unless the call is
-// skipped, it prints a ticket that carries the rules.
-func (c *Call) Allow(rules config.Flags) (int, error) {
-	d, err := c.await(c.start())
-	if err != nil {
-		return 0, err
-	}
-	if d.Verdict == breaker.Skip {
-		return c.skip(d)
-	}
-	c.Signals.Release()
-	defer c.close()
-	if _, err := c.Streams.Stdout.WriteNow([]byte(Ticket{d.Ticket, c.Name, rules}.String() + "\n")); err != nil {
-		return 0, fmt.Errorf("cannot print the ticket: %w", err)
-	}
-	return 0, nil
-}
-
-// Record is the second half of Run. The job has lasted since its ticket was issued.
-func (c *Call) Record(ticket Ticket, exitCode int) (int, error) {
-	c.warnOfHooksLeftBehind(ticket)
-	stopped := c.start()
-	ev, err := c.recordTicket(stopped, ticket.Ticket, exitCode)
-	if stopped.Err() != nil && err != nil {
-		return 0, context.Cause(stopped)
-	}
-	if err != nil {
-		err = fmt.Errorf("the result is not recorded: %w", c.Circuits.Named(err))
-	}
-	if err != nil && c.Settings.RequireStore {
-		return 0, err
-	} else if err != nil {
-		c.Log.Warn(err)
-		return 0, nil
-	}
-	c.hook(&ev)
-	c.Signals.Release()
-	c.announce(&ev, c.isShown(&ev), ending{})
-	c.deliver(&ev, true, nil)
-	if c.ctrlC {
-		return 0, proc.CtrlC
-	}
-	return 0, nil
-}
-
-func (c *Call) recordTicket(ctx context.Context, ticket breaker.Ticket, exitCode int) (breaker.Event, error) {
-	ctx, cancel := c.Circuits.Within(ctx)
-	defer cancel()
-	view, err := c.Circuits.Store.Look(ctx, store.Query{Name: c.Name}) // for the store's time
-	if err != nil {
-		return breaker.Event{}, err
-	}
-	result := c.Settings.Judge.Judge(breaker.Result{ExitCode: exitCode, Duration: max(view.Now.Sub(ticket.Began), 0)})
-	op := c.finishing(ticket, result)
-	op.Printed = op.Printed && (result.Reason != "" || ticket.Trial != 0) // there is no output to show
-	return c.apply(ctx, store.Change{Op: &op})
-}
+// hasJob is false for allow and record.
+func (c *Call) hasJob() bool { return c.Args != nil }
 
 // start gives the call its identity. A signal that asks cb to stop cancels the context.
 func (c *Call) start() context.Context {
@@ -152,7 +98,7 @@ func (c *Call) apply(ctx context.Context, change store.Change) (breaker.Event, e
 func (c *Call) finishing(ticket breaker.Ticket, result breaker.Judged) breaker.Finish {
 	return breaker.Finish{
 		Caller: c.by, Ticket: ticket, Result: result, Dice: rand.Float64(),
-		Quiet: c.Settings.Show != config.ShowAll, Printed: c.Settings.Show != config.ShowChanges,
+		Quiet: c.isQuiet(), Printed: c.showsEveryFailure(),
 	}
 }
 

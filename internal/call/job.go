@@ -3,7 +3,6 @@ package call
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"cb/internal/breaker"
 	"cb/internal/config"
 	"cb/internal/proc"
-	"cb/internal/report"
 	"cb/store"
 )
 
@@ -42,11 +40,11 @@ func (c *Call) begin(d *decision) *job {
 	s := c.Settings
 	j := &job{Call: c, ticket: d.Ticket, unguarded: d.unrecorded(), began: time.Now()}
 	j.command = proc.Command{Args: c.Args, Timeout: s.Timeout, EndSignal: s.TimeoutSignal, KillAfter: s.KillAfter}
-	if s.Timeout > 0 || len(c.lockKeys()) > 0 {
+	if s.Timeout > 0 || len(c.lockNames()) > 0 {
 		j.command.Tree = proc.NewTree()
 	}
-	if s.Show != config.ShowAll {
-		j.command.Output = c.newOutput(proc.HoldBack)
+	if c.isQuiet() {
+		j.command.Output = c.newOutput(proc.Capture)
 	} else if s.Keep != config.KeepNone {
 		j.command.Output = c.newOutput(proc.PassOn)
 	}
@@ -54,7 +52,8 @@ func (c *Call) begin(d *decision) *job {
 		c.Log.Warn(fmt.Errorf("this trial could not be marked in the store %s: if cb is killed, it keeps its slot until --trial-limit", c.Circuits))
 	}
 	j.stopBeat = j.beat()
-	if j.pings = c.pings(); j.pings != nil {
+	j.pings = c.pings()
+	if j.pings != nil {
 		j.pings.Start()
 	}
 	awaitThreads()
@@ -92,90 +91,11 @@ func (j *job) beat() (stop func()) {
 		}
 	})
 	return func() {
-		if cancel(); !first.Stop() {
+		cancel()
+		if !first.Stop() {
 			beating.Wait()
 		}
 	}
-}
-
-// attempt runs the command, and again for as long as --retry allows and that is of any use.
-// The run's result is the last attempt's.
-func (j *job) attempt(stopped context.Context) {
-	var input proc.Input
-	if j.Settings.Retry > 0 {
-		input = proc.NoteInput()
-	}
-	var first time.Time
-	for n := 1; ; n++ {
-		began := time.Now()
-		if n == 1 {
-			first = began
-		}
-		j.exit = j.command.Run(j.Signals)
-		j.result = j.Settings.Judge.Judge(breaker.Result{
-			ExitCode: j.exit.Code, Duration: j.exit.Duration, TimedOut: j.exit.TimedOut, Interrupted: j.exit.Interrupted,
-		})
-		j.result.Attempts, j.result.Duration = n, began.Sub(first)+j.exit.Duration
-		if j.exit.Err != nil {
-			j.Log.Error(j.exit.Err)
-		}
-		if output := j.command.Output; output != nil {
-			j.cutShort = output.Finish(j.result.Outcome == breaker.Failure, j.Signals) || j.cutShort
-		}
-		if n > j.Settings.Retry || !j.result.WorthRetrying() || !j.pause(stopped, input) {
-			return
-		}
-		j.attemptAt.Store(int64(time.Since(j.began)))
-		select {
-		case j.touchSoon <- struct{}{}:
-		default:
-		}
-	}
-}
-
-// pause comes between two attempts, and reports whether to make the second.
-func (j *job) pause(stopped context.Context, input proc.Input) bool {
-	s := j.Settings
-	if j.noRetry = input.Check(); stopped.Err() != nil {
-		j.noRetry = nil
-	}
-	if j.noRetry != nil || stopped.Err() != nil {
-		return false
-	}
-	left := s.RetryPause(s.RetryDelay, j.result.Attempts, rand.Float64())
-	if s.Show == config.ShowAll {
-		j.Log.Printf("%s", report.Retrying(j.result.Attempts, s.Retry+1, j.exit.Code, left))
-	}
-	if j.exit.Signal != 0 {
-		left = max(left, 50*time.Millisecond) // a signal to the whole group can reach cb after it has killed the command
-	}
-	// The circuit is read during a long pause too, so that `hold --wait` need not sit it out.
-	for end := time.Now().Add(left); ; {
-		if sleep(stopped, min(time.Until(end), time.Second)) != nil {
-			return false
-		}
-		if j.noRetry = j.circuitStopsRetries(stopped); j.noRetry != nil || stopped.Err() != nil {
-			return false
-		}
-		if time.Until(end) <= 0 {
-			j.noRetry = input.Rewind()
-			return j.noRetry == nil
-		}
-	}
-}
-
-// circuitStopsRetries gives nil if the store does not answer soon, since the job comes first.
-func (j *job) circuitStopsRetries(ctx context.Context) error {
-	if j.unguarded {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	l, err := j.Circuits.Read(ctx, j.Name)
-	if err != nil || !l.Circuits[0].StopsRetries(&j.by.Policy, j.ticket, l.Now) {
-		return nil
-	}
-	return fmt.Errorf("the circuit is %s now", l.Circuits[0].Status(l.Now).State)
 }
 
 // outputEnd gives the end of what the run wrote, if that came through cb.
@@ -200,8 +120,8 @@ func (j *job) finish() (ev breaker.Event, recorded bool) {
 	}
 	j.release(ctx)
 
-	// A Ctrl-C that came too late for the command should still stop the caller's loop.
-	j.ctrlC = !j.exit.Interrupted && j.Signals.Interrupted()
+	// A command that lived through Ctrl-C has dealt with it. One that came too late for it has not been dealt with.
+	j.ctrlC = j.exit.DiedOfCtrlC || !j.exit.Interrupted && j.Signals.Interrupted()
 	if err != nil {
 		j.Log.Warn(fmt.Errorf("the result is not recorded: %w", j.Circuits.Named(err)))
 	}

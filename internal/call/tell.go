@@ -2,8 +2,6 @@ package call
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"time"
 
 	"cb/internal/breaker"
@@ -12,69 +10,31 @@ import (
 	"cb/internal/report"
 )
 
-// isShown is the rule of --show for a skip or a failure. Under cron it decides on a mail.
+// These three are the rule of --show. Under cron, to print is to send a mail.
+
+// isQuiet reports whether output is captured, and whether a long silence calls for a reminder.
+func (c *Call) isQuiet() bool { return c.Settings.Show != config.ShowAll }
+
+func (c *Call) showsEveryFailure() bool { return c.Settings.Show != config.ShowChanges }
+
+// isShown reports whether a skip or a failure prints.
 func (c *Call) isShown(ev *breaker.Event) bool {
-	switch show := c.Settings.Show; ev.Outcome {
-	case breaker.Skipped:
-		return ev.Reminder || show == config.ShowAll
-	case breaker.Failure:
-		return ev.Reminder || show != config.ShowChanges || ev.Change == breaker.Opened
-	default:
-		return false
-	}
+	return ev.Reminder || ev.Change == breaker.Opened ||
+		ev.Outcome == breaker.Skipped && !c.isQuiet() || ev.Outcome == breaker.Failure && c.showsEveryFailure()
 }
 
-// skip follows a call that does not run: it says why, and runs the fallback.
-func (c *Call) skip(d *decision) (code int, _ error) {
-	c.Signals.Release()
-	ping := c.ping(c.pings(), d.Entry, "")
-	if why := report.Skipped(&d.Event, &d.asked); d.unrecorded() {
-		c.Log.Warn(fmt.Errorf("%s; the skip is not recorded: %w", why, d.fault))
-	} else if c.isShown(&d.Event) {
-		c.Log.Printf("%s", why)
-	}
-
-	code = c.Settings.SkipExit
-	if c.Settings.Fallback != "" && d.Reason != breaker.SkipRecent { // after a recent run, nothing is missing
-		facts := d.Facts()
-		facts.Reason = d.Reason
-		c.Signals.Shield()
-		exit := proc.Script(c.Settings.Fallback, report.Variables(c.Name, &facts)).Run(c.Signals)
-		c.Signals.Release()
-		if code, c.ctrlC = exit.Code, exit.DiedOfCtrlC; exit.Err != nil {
-			c.Log.Error(fmt.Errorf("--fallback: %w", exit.Err))
-		}
-	}
-	c.deliver(&d.Event, !d.unrecorded(), ping)
-	if c.ctrlC {
-		return 0, proc.CtrlC
-	}
-	return code, nil
-}
-
-// tellOfLoss follows the recording of lost runs, before the call decides for itself.
-func (c *Call) tellOfLoss(stopped context.Context, ev *breaker.Event) error {
-	c.hook(ev)
-	c.Signals.Unshield()
-	c.announce(ev, c.isShown(ev), ending{})
-	if c.ctrlC {
-		return proc.CtrlC
-	}
-	return context.Cause(stopped)
-}
-
-// tell prints the output that was held back, if the event calls for it, and then cb's own lines.
+// tell prints the captured output, if the event calls for it, and then cb's own lines.
 func (j *job) tell(ev *breaker.Event, recorded bool) {
 	j.Signals.Release() // the result is safe, and the reader may be slow
 
 	// Nothing would ever report a failure that is not recorded, so that is shown whatever --show says.
 	shown := j.isShown(ev) || !recorded && ev.Outcome == breaker.Failure
 	end := ending{Exit: j.exit}
-	if shown && j.Settings.Show != config.ShowAll {
+	if shown && j.isQuiet() {
 		j.command.Output.Show()
 		end.needsWords = j.exit.Err == nil && (j.outputEnd() == "" || j.exit.Signal != 0)
 	}
-	if shown && j.cutShort && j.Settings.Show != config.ShowAll {
+	if shown && j.cutShort && j.isQuiet() {
 		j.Log.Printf("the output is cut short: a background process was still writing when cb stopped reading")
 	}
 	if shown && j.noRetry != nil {
@@ -86,7 +46,7 @@ func (j *job) tell(ev *breaker.Event, recorded bool) {
 // ending is what is known of how a job ended, beyond its event.
 type ending struct {
 	proc.Exit
-	needsWords bool // its held output does not tell of the failure
+	needsWords bool // its captured output does not tell of the failure
 }
 
 // announce prints cb's own lines about a result, which for most is none.
@@ -121,9 +81,9 @@ func (c *Call) failureLines(ev *breaker.Event, end ending) (lines []string) {
 	}
 	switch {
 	case ev.Change == breaker.Opened:
-		lines = append(lines, report.Opened(ev))
+		lines = append(lines, report.Opened(ev, c.Settings.Observe))
 	case ev.Change == breaker.TrialFailed:
-		lines = append(lines, report.TrialFailed(ev))
+		lines = append(lines, report.TrialFailed(ev, c.Settings.Observe))
 	case reminds:
 		lines = append(lines, report.Failed(ev.ExitCode, 0)+"; "+report.NoSuccess(&ev.Circuit, ev.Now))
 	}

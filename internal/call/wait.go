@@ -33,17 +33,14 @@ func (c *Call) await(ctx context.Context) (*decision, error) {
 	// A lock is often free again in a moment, so the first looks come quickly. Later ones are
 	// just frequent enough to start the job within a second.
 	const firstPause, longestPause = 25 * time.Millisecond, 850 * time.Millisecond
-	const mostLosses = 3 // in a row; more are left to the next call
 	deadline := time.Now().Add(c.Settings.Wait)
-	for pause, losses := firstPause, 0; ; {
-		left := time.Until(deadline)
-		d, err := c.decide(ctx, left > 0, losses < mostLosses)
+	for pause := firstPause; ; {
+		d, err := c.decide(ctx, time.Now().Before(deadline))
 		if err != nil {
 			return nil, err
 		}
-		if d.loss {
-			losses++
-			if err := c.tellOfLoss(ctx, &d.Event); err != nil {
+		if d.loss != nil {
+			if err := c.tellOfLoss(ctx, d.loss); err != nil {
 				return nil, err
 			}
 			continue
@@ -61,7 +58,7 @@ func (c *Call) await(ctx context.Context) (*decision, error) {
 		if err := sleep(ctx, nap); err != nil {
 			return nil, err
 		}
-		pause, losses = min(2*pause, longestPause), 0
+		pause = min(2*pause, longestPause)
 	}
 }
 

@@ -3,11 +3,11 @@ package circuits
 import (
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"cb/internal/breaker"
 	"cb/internal/proc"
+	"cb/store"
 )
 
 // Inspect adds what this machine knows of runs that the store takes for lost. On a file, one
@@ -42,8 +42,7 @@ func (cs *Circuits) LapsedTrials(ctx context.Context, c *breaker.Circuit, now ti
 		if !trial.Leased || !now.Before(trial.End()) {
 			continue
 		}
-		key := "trial:" + strconv.FormatUint(trial.ID, 16)
-		taken, err := ask(ctx, cs, func(ctx context.Context) (bool, error) { return cs.Store.Taken(ctx, key) })
+		taken, err := ask(ctx, cs, func(ctx context.Context) (bool, error) { return cs.Store.Taken(ctx, store.TrialKey(trial.ID)) })
 		if err == nil && !taken {
 			ids = append(ids, trial.ID)
 		}

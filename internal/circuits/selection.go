@@ -42,7 +42,8 @@ func (cs *Circuits) Select(words []string) (*Selection, error) {
 	s.readMarks(words)
 	existing = slices.AppendSeq(existing, maps.Keys(s.marks))
 	slices.Sort(existing)
-	if s.Names = slices.Compact(existing); len(words) == 0 {
+	s.Names = slices.Compact(existing)
+	if len(words) == 0 {
 		return s, nil
 	}
 
@@ -146,7 +147,8 @@ func (cs *Circuits) Running(words []string) (s *Selection, err error) {
 		s = &Selection{Circuits: cs}
 		s.readMarks(nil)
 		s.Names = slices.Sorted(maps.Keys(s.marks))
-		if err = s.NoRuns; err != nil && cs.Local {
+		err = s.NoRuns
+		if err != nil && cs.Local {
 			_, err = cs.Read(context.Background()) // only a fault of the state file itself is an error
 		}
 	}

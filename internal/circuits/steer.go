@@ -77,7 +77,8 @@ func (s *Selection) Drain(limit time.Duration) error {
 // stillGoing reads the marks after the hold was stored. A call marks its run before it reads
 // the circuit, so it either has a mark here or has seen the hold.
 func (s *Selection) stillGoing() (going, lifted []error, _ error) {
-	if s.readMarks(nil); s.NoRuns != nil {
+	s.readMarks(nil)
+	if s.NoRuns != nil {
 		return nil, nil, s.NoRuns
 	}
 	held := map[string]bool{} // a circuit that has been forgotten is not visited

@@ -41,6 +41,9 @@ type Settings struct {
 	AlertCommand              string
 	Monitor                   *alert.Monitor // nil without --ping
 
+	// Mentioned has every destination that any source gives the circuit, overridden or not.
+	Mentioned []alert.Destination
+
 	StoreTimeout time.Duration
 	RequireStore bool
 

@@ -166,6 +166,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		{"[circuit.j]\nneeds = ['j']", "", "names the circuit itself"},
 		{"[circuit.j]\nneeds = [1]", "", "must be a list of texts"},
 		{"[circuit.j]\nalert = ['https://h/x', 'pager://h/secret']", "", "c.toml:2: [circuit.j] alert has a URL of an unknown kind"},
+		{"", "alert=", "--alert has a URL of an unknown kind"},
 		{"", "needs=j", "names the circuit itself"},
 		{"", "needs=", `--needs "" is empty`},
 		{"", "lock=a*", `--lock "a*" has a "*"`},

@@ -73,7 +73,8 @@ func (f *file) addToCircuit(st statement, name string) {
 		f.names = append(f.names, name)
 	}
 	if breaker.IsPattern(name) {
-		if v.source = fromPatternTable; !known {
+		v.source = fromPatternTable
+		if !known {
 			f.patterns = append(f.patterns, name)
 		}
 	}

@@ -17,13 +17,14 @@ import (
 // listSeparator joins the names or URLs of a list. No argument can hold it.
 const listSeparator = "\x00"
 
-// isOff is given a name. As a flag an empty one is a mistake, such as a variable that is not set.
+// isOff reports whether a value undoes the setting. As a flag an empty one is a mistake, such as a variable that is not set.
 func (s *Settings) isOff(setting, text string) bool {
 	return text == "off" || text == "" && s.inForce[setting].source != fromFlag
 }
 
 func parseLock(s *Settings, text string) error {
-	if s.Lock = ""; s.isOff(Lock, text) {
+	s.Lock = ""
+	if s.isOff(Lock, text) {
 		return nil
 	}
 	s.Lock = text
@@ -32,7 +33,8 @@ func parseLock(s *Settings, text string) error {
 
 func parseNeeds(s *Settings, text string) error {
 	const most = 100
-	if s.Needs = nil; s.isOff(needs, text) {
+	s.Needs = nil
+	if s.isOff(needs, text) {
 		return nil
 	}
 	names := strings.Split(text, listSeparator)
@@ -54,7 +56,8 @@ func parseNeeds(s *Settings, text string) error {
 
 func parseAlerts(s *Settings, text string) error {
 	const most = 16
-	if s.Alerts = nil; tidy(text) == "" || tidy(text) == "off" {
+	s.Alerts = nil
+	if s.isOff(Alert, tidy(text)) {
 		return nil
 	}
 	for url := range strings.SplitSeq(text, listSeparator) {
@@ -62,9 +65,7 @@ func parseAlerts(s *Settings, text string) error {
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(s.Alerts, func(d alert.Destination) bool { return d.ID == destination.ID }) {
-			s.Alerts = append(s.Alerts, destination)
-		}
+		s.Alerts, s.Mentioned = withDestination(s.Alerts, destination), withDestination(s.Mentioned, destination)
 		if len(s.Alerts) > most {
 			return fmt.Errorf("has more than %d URLs", most)
 		}
@@ -72,8 +73,24 @@ func parseAlerts(s *Settings, text string) error {
 	return nil
 }
 
+func parseAlertCommand(s *Settings, text string) error {
+	err := parseShell(&s.AlertCommand, text)
+	if s.AlertCommand != "" {
+		s.Mentioned = withDestination(s.Mentioned, alert.CommandDestination(s.AlertCommand))
+	}
+	return err
+}
+
+func withDestination(list []alert.Destination, destination alert.Destination) []alert.Destination {
+	if slices.ContainsFunc(list, func(d alert.Destination) bool { return d.ID == destination.ID }) {
+		return list
+	}
+	return append(list, destination)
+}
+
 func parsePing(s *Settings, text string) (err error) {
-	if s.Monitor = nil; tidy(text) == "" || tidy(text) == "off" {
+	s.Monitor = nil
+	if s.isOff(ping, tidy(text)) {
 		return nil
 	}
 	name := s.circuit.Name

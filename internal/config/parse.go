@@ -96,7 +96,8 @@ func parseSwitch(to *bool, text string) error {
 // parseCodes reads a list of codes and ranges. An empty one undoes an inherited list.
 func parseCodes(to *breaker.Codes, text string) error {
 	*to = breaker.Codes{}
-	if text = tidy(text); text == "" || text == "off" {
+	text = tidy(text)
+	if text == "" || text == "off" {
 		return nil
 	}
 	for item := range strings.SplitSeq(text, ",") {
@@ -127,7 +128,8 @@ func parseChoice[T ~string](to *T, text string, choices []string) error {
 // parseKeep leaves an empty value for reconcile to settle.
 func parseKeep(choices []string) func(*Settings, string) error {
 	return func(s *Settings, text string) error {
-		if s.Keep = ""; text == "" && s.inForce[keepOutput].source != fromFlag {
+		s.Keep = ""
+		if text == "" && s.inForce[keepOutput].source != fromFlag {
 			return nil
 		}
 		if tidy(text) == "off" {
@@ -144,7 +146,8 @@ func parseSignal(to *syscall.Signal, text string) error {
 	if ParseCount(&number, text, 1, highest) != nil {
 		number = int(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(tidy(text)), "SIG")))
 	}
-	if *to = syscall.Signal(number); number == 0 {
+	*to = syscall.Signal(number)
+	if number == 0 {
 		return hint.With(errors.New("is not a signal"), "write a name or a number, such as INT or 2")
 	}
 	return nil
@@ -153,7 +156,8 @@ func parseSignal(to *syscall.Signal, text string) error {
 func parseQuiet(to *Show, text string) error {
 	var on bool
 	err := parseSwitch(&on, text)
-	if *to = ShowAll; on {
+	*to = ShowAll
+	if on {
 		*to = ShowFailures
 	}
 	return err

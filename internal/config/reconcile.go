@@ -29,7 +29,8 @@ func (s *Settings) settleKeep() {
 	if s.Keep != "" {
 		return
 	}
-	if s.Keep = KeepFailures; s.Show == ShowAll {
+	s.Keep = KeepFailures
+	if s.Show == ShowAll {
 		s.Keep = KeepNone
 	}
 	s.inForce[keepOutput] = value{text: string(s.Keep)}

@@ -41,7 +41,8 @@ func parseDuration(to *time.Duration, text string) error {
 	if total > float64(maxTime) {
 		return errors.New("is more than 100 years")
 	}
-	if *to = time.Duration(math.Round(total)); total > 0 {
+	*to = time.Duration(math.Round(total))
+	if total > 0 {
 		*to = max(*to, 1) // a tiny time must not turn into "off"
 	}
 	return nil

@@ -50,7 +50,7 @@ func (o *Office) Reset(chosen *circuits.Selection, done func(name string)) error
 
 // SendAll tries every alert that waits, whatever its pause, and returns how many are left.
 func (o *Office) SendAll(chosen *circuits.Selection) (left int, _ error) {
-	o.Now = true
+	o.ByHand = true
 	var tried []string
 	var queues []*queue
 	err := chosen.Each(func(c *breaker.Standing) error {

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -35,8 +34,8 @@ type Sender struct {
 	Signals  *proc.Signals
 	Log      report.Log
 
-	// Now is for `cb alerts --send`: it waits out no pause, and warns of every failure.
-	Now bool
+	// ByHand is for `cb alerts --send`: it waits out no pause, and warns of every failure.
+	ByHand bool
 
 	oneCommand sync.Mutex // a process can wait for only one command at a time
 }
@@ -50,14 +49,14 @@ func (s *Sender) due(ev *breaker.Event, to []alert.Destination) (queues []*queue
 	name := ev.Circuit.Name
 	for i := range to {
 		if route := ev.Circuit.PendingFor(to[i].ID, ev.Now); s.isDue(&route, ev.Now) {
-			queues = append(queues, &queue{Sender: s, circuit: name, to: &to[i], log: report.Log{W: s.Log.W, Circuit: name}, awaitTurn: ev.Alerted || s.Now})
+			queues = append(queues, &queue{Sender: s, circuit: name, to: &to[i], log: report.Log{W: s.Log.W, Circuit: name}, awaitTurn: ev.Alerted || s.ByHand})
 		}
 	}
 	return queues
 }
 
 func (s *Sender) isDue(route *breaker.Route, now time.Time) bool {
-	return route.Due(now) || s.Now && len(route.Alerts) > 0
+	return route.Due(now) || s.ByHand && len(route.Alerts) > 0
 }
 
 // sendAll serves the destinations side by side, and each one's circuits in turn. A destination
@@ -123,7 +122,7 @@ func (q *queue) send() (inTime bool) {
 func (q *queue) lock(ctx context.Context) (store.Lease, error) {
 	ctx, cancel := q.Circuits.Within(ctx)
 	defer cancel()
-	key := "alerts:" + strconv.FormatUint(q.to.ID, 16) + ":" + q.circuit
+	key := store.SenderKey(q.circuit, q.to.ID)
 	for waited := false; ; waited = true {
 		lease, err := q.Circuits.Store.Lock(ctx, key)
 		_, taken := errors.AsType[*store.TakenError](err)
@@ -164,7 +163,7 @@ func (q *queue) drain(ctx, tryCtx context.Context) error {
 		case alert.IsFinal(failure):
 			q.log.Warn(fmt.Errorf("an alert for %s was refused, and is dropped: %w", q.to.Label, failure))
 			continue
-		case ev.FirstFailure || q.Now:
+		case ev.FirstFailure || q.ByHand:
 			q.log.Warn(fmt.Errorf("an alert for %s was not delivered, and will be tried again: %w%s", q.to.Label, failure, said))
 		}
 		return nil
@@ -192,7 +191,8 @@ func (q *queue) deliver(ctx context.Context, a *breaker.Alert) (said string, _ e
 	deadline, _ := ctx.Deadline()
 	output := proc.NewOutput(proc.OnlyEnd, proc.Streams{}, q.Log.Warn)
 	_, err := proc.Script(q.to.Command, alert.Variables(q.circuit, a)).RunAside(q.Signals, output, max(time.Until(deadline), 1), notingTime/4)
-	if said = strings.TrimSpace(output.LastError()); said != "" {
+	said = strings.TrimSpace(output.LastError())
+	if said != "" {
 		said = "; it said: " + said
 	}
 	return said, err

@@ -16,7 +16,7 @@ type Handling int
 
 // The ways to handle output. All of them keep its end in memory.
 const (
-	HoldBack Handling = iota // until Show; what cannot be held passes through
+	Capture  Handling = iota // until Show; what cannot be captured passes through
 	PassOn                   // at once; when the reader leaves, the command gets SIGPIPE
 	ToStderr                 // both streams as one, at once; when the reader leaves, the command goes on
 	OnlyEnd                  // both streams as one, and nowhere
@@ -43,7 +43,7 @@ type Output struct {
 	leftOpen []*pipe // of any, if their output still passes on
 
 	mu       sync.Mutex
-	held     *spool     // nil if output is not, or no longer, held back
+	captured *spool     // nil if output is not, or no longer, captured
 	to       [2]*Stream // by stream; looked up for the first byte that passes
 	lastByte [2]byte
 	lastFrom int
@@ -56,8 +56,8 @@ type Output struct {
 // NewOutput tells warn of output that goes another way than it should, from any goroutine.
 func NewOutput(handling Handling, streams Streams, warn func(error)) *Output {
 	o := &Output{handling: handling, streams: streams, warn: warn, both: tail{limit: KeptBytes}}
-	if handling == HoldBack {
-		o.held = &spool{}
+	if handling == Capture {
+		o.captured = &spool{}
 	}
 	return o
 }
@@ -77,7 +77,7 @@ func (o *Output) connect() (stdout, stderr *os.File, forked func()) {
 		if stream == stdoutStream && (o.handling == ToStderr || o.handling == OnlyEnd) {
 			inlets[stdoutStream] = inlets[stderrStream]
 		} else if p, err := newPipe(o, stream); err != nil {
-			o.cannotHold(err)
+			o.cannotCapture(err)
 		} else {
 			o.pipes, inlets[stream] = append(o.pipes, p), p.inlet
 		}
@@ -99,14 +99,14 @@ func (o *Output) take(stream int, framed []byte) *Stream {
 	o.both.add(chunk)
 	o.each[stream].add(chunk)
 	o.lastTime = time.Now()
-	if o.held != nil {
-		err := o.held.add(stream, framed)
+	if o.captured != nil {
+		err := o.captured.add(stream, framed)
 		if err == nil {
 			o.lastByte[stream], o.lastFrom = chunk[len(chunk)-1], stream
 			o.sizes[stream] += int64(len(chunk))
 			return nil
 		}
-		o.cannotHold(err)
+		o.cannotCapture(err)
 		o.release()
 	}
 	if o.handling == OnlyEnd {
@@ -117,7 +117,7 @@ func (o *Output) take(stream int, framed []byte) *Stream {
 	return to
 }
 
-func (o *Output) cannotHold(err error) {
+func (o *Output) cannotCapture(err error) {
 	o.warnOnce.Do(func() { o.warn(fmt.Errorf("cannot hold the output back, so it passes through: %w", err)) })
 }
 
@@ -125,7 +125,8 @@ func (o *Output) cannotHold(err error) {
 // keeps their order.
 func (o *Output) destinations() [2]*Stream {
 	if o.to[stderrStream] == nil {
-		if o.to = [2]*Stream{o.streams.Stdout, o.streams.Stderr}; o.streams.areOne() {
+		o.to = [2]*Stream{o.streams.Stdout, o.streams.Stderr}
+		if o.streams.areOne() {
 			o.to[stdoutStream] = o.streams.Stderr
 		}
 	}
@@ -151,21 +152,22 @@ func (o *Output) warnOfLoss(err error) {
 	}
 }
 
-// release queues what is held, and lets the rest pass.
+// release queues what is captured, and lets the rest pass.
 func (o *Output) release() {
-	held := o.held
-	if o.held = nil; held == nil || held.size == 0 {
+	captured := o.captured
+	o.captured = nil
+	if captured == nil || captured.size == 0 {
 		return
 	}
 	to := o.destinations()
 	if to[stdoutStream] == to[stderrStream] {
-		to[stderrStream].play(piece{ReadCloser: held.reader(func(int) bool { return true })}, o.lastByte[o.lastFrom])
+		to[stderrStream].play(piece{ReadCloser: captured.reader(func(int) bool { return true })}, o.lastByte[o.lastFrom])
 		return
 	}
 	var pieces [2]piece // both readers must exist before either can be closed
 	for stream := range pieces {
 		if o.sizes[stream] > 0 {
-			pieces[stream].ReadCloser = held.reader(func(s int) bool { return s == stream })
+			pieces[stream].ReadCloser = captured.reader(func(s int) bool { return s == stream })
 		}
 	}
 	for stream, p := range pieces {
@@ -175,7 +177,7 @@ func (o *Output) release() {
 	}
 }
 
-// Show queues the output that was held back. Streams.Flush waits until it is written.
+// Show queues the output that was captured. Streams.Flush waits until it is written.
 func (o *Output) Show() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -205,7 +207,8 @@ func (o *Output) Finish(failed bool, signals *Signals) (cutShort bool) {
 		}
 	}
 	for _, p := range o.pipes {
-		if p.stop(); p.open && (o.handling == PassOn || o.handling == ToStderr) {
+		p.stop()
+		if p.open && (o.handling == PassOn || o.handling == ToStderr) {
 			o.leftOpen = append(o.leftOpen, p)
 			p.start()
 		} else if p.open {

@@ -64,7 +64,8 @@ func (p *pipe) pump() {
 		}
 		p.open = err == nil && p.forward(buf[:headSize+n])
 	}
-	if stopWatching(); !p.open {
+	stopWatching()
+	if !p.open {
 		p.outlet.Close()
 	}
 }

@@ -75,10 +75,14 @@ func (c Command) Run(signals *Signals) Exit {
 	passedTerm := signals.disown()
 	close(reaped)
 
-	if exit.TimedOut = timedOut(); exit.TimedOut {
+	exit.TimedOut = timedOut()
+	switch {
+	case exit.TimedOut:
 		exit.Code = CodeTimedOut
-	} else if exit.Code = status.ExitStatus(); status.Signaled() {
+	case status.Signaled():
 		exit.Signal, exit.Code = status.Signal(), codeSignal+int(status.Signal())
+	default:
+		exit.Code = status.ExitStatus()
 	}
 	exit.Duration = time.Since(began)
 	if c.Tree != nil && !exit.TimedOut && (status.Signaled() || passedTerm) {

@@ -89,10 +89,10 @@ func (s *Signals) handle(sig syscall.Signal) {
 		s.missed = sig
 	}
 	const timeToTidyUp = time.Second
-	switch s.phase {
-	case released:
+	if s.phase == released {
 		Stop(sig).Obey()
-	case watching:
+	}
+	if s.phase == watching {
 		time.AfterFunc(timeToTidyUp, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -100,7 +100,6 @@ func (s *Signals) handle(sig syscall.Signal) {
 				Stop(sig).Obey()
 			}
 		})
-	default:
 	}
 }
 
@@ -141,11 +140,11 @@ func (s *Signals) Watch() context.Context {
 // Shield keeps signals from ending cb. The next command gets a stop that comes before its start.
 func (s *Signals) Shield() { s.enter(shielded) }
 
-// Unshield goes back to what Watch began.
-func (s *Signals) Unshield() { s.enter(watching) }
+// WatchAgain undoes Shield, and goes back to what Watch began.
+func (s *Signals) WatchAgain() { s.enter(watching) }
 
-// Forget keeps the stops so far from reaching the next command.
-func (s *Signals) Forget() {
+// DropMissed keeps the stops so far from reaching the next command.
+func (s *Signals) DropMissed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.missed = 0

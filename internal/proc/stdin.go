@@ -22,11 +22,23 @@ type pipeState struct {
 	written    unix.Timespec // not every kernel keeps this for a pipe
 }
 
-// NoteInput is called before the first attempt.
-func NoteInput() (in Input) {
+// NoteInput is called before the first attempt. Cron gives a job an empty pipe and closes it a
+// moment later, which must not pass for a change, so such a pipe gets that moment.
+func NoteInput() Input {
+	in := inputNow()
+	if isPipe := in.kind == unix.S_IFIFO; isPipe && in.pipe.waiting == 0 && !in.pipe.writerGone {
+		const moment = 100 // milliseconds
+		_, _ = unix.Poll([]unix.PollFd{{Fd: 0, Events: unix.POLLIN}}, moment)
+		in = inputNow()
+	}
+	return in
+}
+
+func inputNow() (in Input) {
 	var stat unix.Stat_t
-	_ = unix.Fstat(0, &stat)                                    // what is not open cannot be eaten
-	switch in.kind = uint32(stat.Mode) & unix.S_IFMT; in.kind { //nolint:unconvert // Mode is narrower on other systems
+	_ = unix.Fstat(0, &stat) // what is not open cannot be eaten
+	in.kind = uint32(stat.Mode) & unix.S_IFMT
+	switch in.kind { //nolint:unconvert // Mode is narrower on other systems
 	case unix.S_IFREG:
 		in.offset, _ = unix.Seek(0, 0, io.SeekCurrent)
 	case unix.S_IFIFO, unix.S_IFSOCK:
@@ -49,7 +61,7 @@ func readPipeState(stat *unix.Stat_t) pipeState {
 
 // Check says why another attempt would not read what the first did, or gives nil.
 func (in Input) Check() error {
-	if in.pipe != NoteInput().pipe {
+	if in.pipe != inputNow().pipe {
 		return errors.New("stdin is a pipe, and the failed attempt may have read from it")
 	}
 	return nil

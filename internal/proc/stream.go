@@ -93,7 +93,8 @@ func (s *Stream) WriteNow(p []byte) (int, error) {
 	for done := 0; ; {
 		n, err := file.Write(p[done:])
 		s.written.Add(int64(n))
-		if done += n; !errors.Is(err, unix.EAGAIN) {
+		done += n
+		if !errors.Is(err, unix.EAGAIN) {
 			return done, err
 		}
 		// Another process that shares the stream, such as ssh, has made it non-blocking.

@@ -29,7 +29,8 @@ func processes() (table []process) {
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			p, alive, readable := readProcess(pid)
-			if seen[pid] = readable; alive {
+			seen[pid] = readable
+			if alive {
 				table = append(table, p)
 			}
 		}

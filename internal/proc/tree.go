@@ -71,7 +71,8 @@ func (t *Tree) end(root int, rootReaped <-chan struct{}, first syscall.Signal, g
 		survivors = false
 		for _, pid := range targets {
 			err := syscall.Kill(pid, sig)
-			if survivors = survivors || errors.Is(err, syscall.EPERM); err == nil {
+			survivors = survivors || errors.Is(err, syscall.EPERM)
+			if err == nil {
 				reached = append(reached, pid)
 			}
 		}
@@ -84,7 +85,8 @@ func (t *Tree) end(root int, rootReaped <-chan struct{}, first syscall.Signal, g
 	var stopped []int
 	for range maxLooks {
 		before := stopped
-		if stopped = signalAll(syscall.SIGSTOP); slices.Equal(stopped, before) {
+		stopped = signalAll(syscall.SIGSTOP)
+		if slices.Equal(stopped, before) {
 			break
 		}
 	}
@@ -103,12 +105,14 @@ func (t *Tree) end(root int, rootReaped <-chan struct{}, first syscall.Signal, g
 	const enoughLooks = 4
 	killAt, next := time.Now().Add(grace), syscall.Signal(0)
 	for pause, inVain := time.Millisecond, 0; inVain < enoughLooks; pause = min(2*pause, 50*time.Millisecond) {
-		if inVain++; len(signalAll(next)) > 0 {
+		inVain++
+		if len(signalAll(next)) > 0 {
 			inVain = 0
 		} else if isClosed(rootReaped) && !reapEnded() {
 			break
 		}
-		if time.Sleep(pause); time.Now().After(killAt) {
+		time.Sleep(pause)
+		if time.Now().After(killAt) {
 			next = syscall.SIGKILL
 		}
 	}

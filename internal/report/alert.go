@@ -42,7 +42,8 @@ func Alert(name string, a *breaker.Alert) Message {
 	case breaker.EventTest:
 		what, details = "test alert", []string{"Nothing has happened. Alerts about this job arrive here."}
 	default:
-		if what = "still held"; a.State != breaker.Held {
+		what = "still held"
+		if a.State != breaker.Held {
 			what, output = "still failing", a.LastError
 		}
 		details = []string{fmt.Sprintf("Why: %s. Since %s, with %s.", a.Reason, Clock(a.Since), Plural(a.Skipped, "skip")), alertNextTry(a)}

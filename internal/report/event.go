@@ -42,14 +42,21 @@ func Recovered(ev *breaker.Event) string {
 	return fmt.Sprintf("recovered after %s and %s", length(ev.Time.Sub(ev.Ended.Since)), Plural(ev.EndedSkips, "skip"))
 }
 
-// Opened tells of the start of one.
-func Opened(ev *breaker.Event) string {
-	return fmt.Sprintf("circuit opened (%s); %s", ev.Circuit.Outage.Reason, nextTry(&ev.Circuit, ev.Now))
+// Opened tells of the start of one. A call that only observes outages does not wait for their end.
+func Opened(ev *breaker.Event, observing bool) string {
+	return fmt.Sprintf("circuit opened (%s); %s", ev.Circuit.Outage.Reason, nextTryAfter(ev, observing))
 }
 
 // TrialFailed tells that an outage goes on.
-func TrialFailed(ev *breaker.Event) string {
-	return fmt.Sprintf("trial failed (exit code %d); %s", ev.ExitCode, nextTry(&ev.Circuit, ev.Now))
+func TrialFailed(ev *breaker.Event, observing bool) string {
+	return fmt.Sprintf("trial failed (exit code %d); %s", ev.ExitCode, nextTryAfter(ev, observing))
+}
+
+func nextTryAfter(ev *breaker.Event, observing bool) string {
+	if observing {
+		return "--observe skips no call"
+	}
+	return nextTry(&ev.Circuit, ev.Now)
 }
 
 // Failed gives a failure's exit code, and the signal behind it if that is not 0.

@@ -159,7 +159,8 @@ func (a *array) add(item any) error {
 }
 
 func (a *array) addLine(line []byte) {
-	if a.items++; a.items > 1 {
+	a.items++
+	if a.items > 1 {
 		a.out.WriteString(",\n ")
 	}
 	a.out.Write(line)

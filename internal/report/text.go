@@ -51,7 +51,8 @@ func ShellWords(words ...string) string {
 	}
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; word == "" || strings.TrimFunc(word, plain) != "" {
+		quoted[i] = word
+		if word == "" || strings.TrimFunc(word, plain) != "" {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
@@ -106,7 +107,8 @@ func length(d time.Duration) string {
 // span writes a time in one unit, to be read at a glance.
 func span(d time.Duration) string {
 	in := func(unit time.Duration, symbol string) string { return strconv.Itoa(int(d.Round(unit)/unit)) + symbol }
-	switch d = d.Abs(); {
+	d = d.Abs()
+	switch {
 	case d < 100*time.Second:
 		return in(time.Second, "s")
 	case d < 100*time.Minute:

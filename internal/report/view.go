@@ -48,18 +48,10 @@ func (v View) paint(colour, text string) string {
 	return "\x1b[" + colour + "m" + text + "\x1b[0m"
 }
 
+var stateColours = map[breaker.State]string{breaker.Closed: green, breaker.Open: red, breaker.HalfOpen: yellow, breaker.Held: cyan}
+
 func (v View) state(s breaker.State) cell {
-	colour := cyan
-	switch s {
-	case breaker.Closed:
-		colour = green
-	case breaker.Open:
-		colour = red
-	case breaker.HalfOpen:
-		colour = yellow
-	default:
-	}
-	return cell{v.paint(colour, string(s)), len(s)}
+	return cell{v.paint(stateColours[s], string(s)), len(s)}
 }
 
 // Legend explains the strip of recent outcomes.

@@ -89,9 +89,12 @@ func (s *Sorter) Each(visit func(text []byte)) error {
 	}
 	for len(open) > 0 {
 		visit(open[0].text)
-		if err := open[0].next(); err == nil {
+		switch err := open[0].next(); {
+		case err == nil:
 			heap.Fix(&open, 0)
-		} else if heap.Pop(&open); !errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
+			heap.Pop(&open)
+		default:
 			return err
 		}
 	}

@@ -95,14 +95,16 @@ func (l *Link) carry(client net.Conn) {
 	}
 	for data := new(bytes.Buffer); copyValue(data, requests) == nil; data.Reset() {
 		var m Message
-		if l.requests.Add(1); bytes.Contains(data.Bytes(), []byte("\r\neval\r\n")) {
+		l.requests.Add(1)
+		if bytes.Contains(data.Bytes(), []byte("\r\neval\r\n")) {
 			m.Script = int(l.scripts.Add(1))
 		}
 		if !forward(m, data.Bytes(), server) {
 			return
 		}
 		data.Reset()
-		if m.Reply = true; copyValue(data, replies) != nil || !forward(m, data.Bytes(), client) {
+		m.Reply = true
+		if copyValue(data, replies) != nil || !forward(m, data.Bytes(), client) {
 			return
 		}
 	}

@@ -21,7 +21,8 @@ func (f *Fields) Uint64(tag Tag, v *uint64) {
 // bounded codes a number below limit.
 func bounded[T ~int | ~int64](f *Fields, tag Tag, v *T, limit uint64) {
 	n := uint64(*v)
-	if f.Uint64(tag, &n); n >= limit {
+	f.Uint64(tag, &n)
+	if n >= limit {
 		f.reject(tag)
 	} else if f.reading {
 		*v = T(n)
@@ -43,7 +44,8 @@ func (f *Fields) Bool(tag Tag, v *bool) {
 	if *v {
 		n = 1
 	}
-	if f.Below(tag, &n, 2); f.reading {
+	f.Below(tag, &n, 2)
+	if f.reading {
 		*v = n == 1
 	}
 }
@@ -51,7 +53,8 @@ func (f *Fields) Bool(tag Tag, v *bool) {
 // Float codes a finite number that is not negative.
 func (f *Fields) Float(tag Tag, v *float64) {
 	bits := int64(math.Float64bits(*v + 0)) // adding 0 turns -0 into 0
-	if bounded(f, tag, &bits, math.Float64bits(math.Inf(1))); f.reading {
+	bounded(f, tag, &bits, math.Float64bits(math.Inf(1)))
+	if f.reading {
 		*v = math.Float64frombits(uint64(bits))
 	}
 }
@@ -59,7 +62,8 @@ func (f *Fields) Float(tag Tag, v *float64) {
 // Time codes nanoseconds since 1970, with 0 for the zero time. It reads as UTC.
 func (f *Fields) Time(tag Tag, v *time.Time) {
 	n := f.nanoseconds(tag, *v)
-	if f.Uint64(tag, &n); f.reading {
+	f.Uint64(tag, &n)
+	if f.reading {
 		*v = timeAt(n)
 	}
 }
@@ -122,7 +126,8 @@ func (f *Fields) Times(tag Tag, v *[]time.Time) {
 		next := f.nanoseconds(tag, t)
 		steps, at = append(steps, next-at), next
 	}
-	if f.Uint64s(tag, &steps); f.reading && len(steps) > 0 {
+	f.Uint64s(tag, &steps)
+	if f.reading && len(steps) > 0 {
 		*v = make([]time.Time, len(steps))
 		for i, step := range steps {
 			at += step

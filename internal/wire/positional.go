@@ -31,7 +31,8 @@ func DecodePositional(key, value []byte, fields func(*Positional)) error {
 		return err
 	}
 	c := Positional{buf: body, reading: true}
-	if fields(&c); c.failed || len(c.buf) > 0 {
+	fields(&c)
+	if c.failed || len(c.buf) > 0 {
 		return ErrMalformed
 	}
 	return nil
@@ -44,7 +45,8 @@ func (c *Positional) Uint64(v *uint64) {
 		return
 	}
 	var size int
-	if *v, size = binary.Uvarint(c.buf); size <= 0 {
+	*v, size = binary.Uvarint(c.buf)
+	if size <= 0 {
 		c.fail()
 		return
 	}
@@ -69,7 +71,8 @@ func (c *Positional) Time(v *time.Time) {
 	if !v.IsZero() {
 		n = uint64(v.UnixNano())
 	}
-	if c.Uint64(&n); c.reading && n != 0 {
+	c.Uint64(&n)
+	if c.reading && n != 0 {
 		*v = time.Unix(0, int64(n)).UTC()
 	}
 }
@@ -77,7 +80,8 @@ func (c *Positional) Time(v *time.Time) {
 // String codes a length and that many bytes.
 func (c *Positional) String(v *string) {
 	n := len(*v)
-	if c.length(&n); c.reading {
+	c.length(&n)
+	if c.reading {
 		*v, c.buf = string(c.buf[:n]), c.buf[n:]
 	} else {
 		c.buf = append(c.buf, *v...)
@@ -87,14 +91,16 @@ func (c *Positional) String(v *string) {
 // length codes the size of something that takes at least a byte for each item,
 // so that what is read can never ask for more memory than its input justifies.
 func (c *Positional) length(n *int) {
-	if c.Count(n); c.reading && *n > len(c.buf) {
+	c.Count(n)
+	if c.reading && *n > len(c.buf) {
 		*n = 0
 		c.fail()
 	}
 }
 
 func (c *Positional) below(n, limit uint64) uint64 {
-	if c.Uint64(&n); c.reading && n >= limit {
+	c.Uint64(&n)
+	if c.reading && n >= limit {
 		c.fail()
 		return 0
 	}
@@ -106,7 +112,8 @@ func (c *Positional) fail() { c.buf, c.failed = nil, true }
 // OneOf codes a value as its index among choices.
 func OneOf[T comparable](c *Positional, v *T, choices ...T) {
 	i := slices.Index(choices, *v)
-	if c.Below(&i, len(choices)); c.reading {
+	c.Below(&i, len(choices))
+	if c.reading {
 		*v = choices[i]
 	}
 }
@@ -114,7 +121,8 @@ func OneOf[T comparable](c *Positional, v *T, choices ...T) {
 // Sequence codes a length and then each item.
 func Sequence[T any](c *Positional, list *[]T, item func(*T)) {
 	n := len(*list)
-	if c.length(&n); c.reading && n > 0 {
+	c.length(&n)
+	if c.reading && n > 0 {
 		*list = make([]T, n)
 	}
 	for i := range *list {

@@ -36,7 +36,8 @@ type Fields struct {
 func Encode(key []byte, unknown string, fields func(*Fields)) ([]byte, error) {
 	f := Fields{in: []byte(unknown), out: make([]byte, 0, 512)}
 	fields(&f)
-	if f.finish(); f.err != nil {
+	f.finish()
+	if f.err != nil {
 		return nil, f.err
 	}
 	return Seal(TaggedVersion, key, f.out), nil
@@ -99,7 +100,8 @@ func (f *Fields) finish() { f.passBefore(1 << 63) }
 func (f *Fields) passBefore(tag uint64) (next field, found bool) {
 	for previous := uint64(0); len(f.in) > 0; previous = next.head >> 2 {
 		var ok bool
-		switch next, ok = f.peek(); {
+		next, ok = f.peek()
+		switch {
 		case !ok || next.head>>2 < previous:
 			f.fail(ErrMalformed)
 		case next.head>>2 >= tag:
@@ -115,7 +117,8 @@ func (f *Fields) passBefore(tag uint64) (next field, found bool) {
 
 // take reads the field with that tag, if it is there.
 func (f *Fields) take(tag Tag, sized uint64) (next field, found bool) {
-	if next, found = f.seek(tag); !found {
+	next, found = f.seek(tag)
+	if !found {
 		return field{}, false
 	}
 	if next.head&sizedBit != sized {
@@ -146,7 +149,8 @@ func (f *Fields) reject(tag Tag) {
 }
 
 func (f *Fields) fail(err error) {
-	if f.in = nil; f.err == nil {
+	f.in = nil
+	if f.err == nil {
 		f.err = err
 	}
 }
@@ -170,7 +174,8 @@ func (f *Fields) group(tag Tag, unknown *string, fields func(*Fields), evenIfEmp
 		inner.in = next.payload
 	}
 	fields(&inner)
-	switch inner.finish(); {
+	inner.finish()
+	switch {
 	case inner.err != nil:
 		f.fail(inner.err)
 	case f.reading:

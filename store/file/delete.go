@@ -31,7 +31,8 @@ func (s *Store) Delete(ctx context.Context, names []string, test func(*breaker.C
 		if err != nil {
 			return deleted, err
 		}
-		if deleted, names = append(deleted, gone...), rest; len(gone) > 1 || len(rest) > 0 {
+		deleted, names = append(deleted, gone...), rest
+		if len(gone) > 1 || len(rest) > 0 {
 			time.Sleep(stepPause)
 		}
 	}

@@ -82,17 +82,15 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (ev breaker.Even
 		if err != nil {
 			return err
 		}
-		var lost []slotted
-		if loss, isLoss := change.Op.(*breaker.Loss); isLoss {
-			if lost, err = t.stillDead(loss.Runs); err != nil || len(lost) < len(loss.Runs) {
-				return err
-			}
+		lost, err := t.stillDead(change.Lost)
+		if err != nil || len(lost) < len(change.Lost) {
+			return err
 		}
 		if ev, err = store.Try(&c, change.Op, now()); err != nil {
 			return err
 		}
 		ended := lost
-		if change.Ends(&ev) {
+		if change.RemovesMark(&ev) {
 			ended = append(ended, change.Mark.(*mark).slotted)
 		}
 		if ev.Changed {
@@ -100,7 +98,7 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (ev breaker.Even
 				return err
 			}
 		}
-		if change.Ends(&ev) {
+		if change.RemovesMark(&ev) {
 			change.Mark.Release(ctx)
 		}
 		return s.clearSlots(lost)

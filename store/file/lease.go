@@ -58,7 +58,8 @@ func (s *Store) whoHas(leases *os.File, key string) *store.TakenError {
 		return &store.TakenError{Key: key, Host: run.Host, PID: run.PID}
 	}
 	taken := &store.TakenError{Key: key}
-	if taken.PID, _, _ = byteOwner(leases, offsetOf(key)); taken.PID != 0 {
+	taken.PID, _, _ = byteOwner(leases, offsetOf(key))
+	if taken.PID != 0 {
 		taken.Host, _ = os.Hostname() // the message can do without
 	}
 	return taken

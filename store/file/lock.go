@@ -29,7 +29,8 @@ func (s *Store) openMost(path string, create bool) (opened *os.File, unwritable,
 	if create {
 		flag |= os.O_CREATE
 	}
-	if unwritable = errReadOnly; !s.options.ReadOnly {
+	unwritable = errReadOnly
+	if !s.options.ReadOnly {
 		opened, unwritable = openRegular(path, flag)
 		if !errors.Is(unwritable, fs.ErrPermission) && !errors.Is(unwritable, syscall.EROFS) {
 			return opened, nil, unwritable

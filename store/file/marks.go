@@ -100,7 +100,8 @@ func (m *table) suspects(q store.Query, now time.Time) (slots []int) {
 			continue
 		}
 		fresh := now.Sub(time.Unix(int64(s.alive), 0)).Abs() < 2*store.TouchEvery
-		if tested++; tested > alwaysTested && fresh && !errors.Is(syscall.Kill(int(s.pid), 0), syscall.ESRCH) {
+		tested++
+		if tested > alwaysTested && fresh && !errors.Is(syscall.Kill(int(s.pid), 0), syscall.ESRCH) {
 			continue
 		}
 		if !m.isLocked(slot) {
@@ -137,7 +138,8 @@ func (t *tx) runs(marks *table, slots []int) (runs []slotted, _ error) {
 		locked := marks.isLocked(slot)
 		run, err := readSlot(marks.File, slot)
 		stale := !locked && errors.Is(err, wire.ErrCorrupt)
-		if run.State = breaker.Running; err == nil && !locked {
+		run.State = breaker.Running
+		if err == nil && !locked {
 			ended, err := t.number(metaBucket, endedKey(slot))
 			if err != nil {
 				return nil, err

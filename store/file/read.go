@@ -108,7 +108,8 @@ func (t *tx) circuits(names []string) ([]breaker.Circuit, error) {
 	for _, span := range spans {
 		err := t.each(circuitsBucket, span, func(name, value []byte) (err error) {
 			if i, wanted := slices.BinarySearch(names, string(name)); wanted {
-				if circuits[i], err = format.DecodeCircuit(names[i], value); unreadable == nil {
+				circuits[i], err = format.DecodeCircuit(names[i], value)
+				if unreadable == nil {
 					unreadable = err
 				}
 			}

@@ -44,7 +44,8 @@ func (s *Store) Shrink(ctx context.Context, wait time.Duration) error {
 		return err
 	}
 	defer lease.Release(ctx)
-	if _ = os.Remove(path); !worthIt {
+	_ = os.Remove(path)
+	if !worthIt {
 		return nil
 	}
 	file, err := createLike(path, model)
@@ -129,7 +130,8 @@ func (c *shrinking) gather(t *tx, from []byte, limit int, present map[string]boo
 		if has && old == sum {
 			return nil
 		}
-		if c.copied[name] = sum; has {
+		c.copied[name] = sum
+		if has {
 			c.stale = append(c.stale, name)
 		}
 		return t.eachOf(name, 0, func(bucket string, key, value []byte) {

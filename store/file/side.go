@@ -52,7 +52,8 @@ func (f *sideFile) open(create bool) (*os.File, error) {
 func (f *sideFile) close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.users--; f.users == 0 {
+	f.users--
+	if f.users == 0 {
 		f.file.Close()
 	}
 }

@@ -88,7 +88,8 @@ func readSlot(file *os.File, slot int) (run slotted, err error) {
 		if size == 0 {
 			return run, errFreeSlot
 		}
-		if run.Run, err = format.DecodeRun(data[summarySize:][:min(size, slotSize-summarySize)]); !errors.Is(err, wire.ErrCorrupt) {
+		run.Run, err = format.DecodeRun(data[summarySize:][:min(size, slotSize-summarySize)])
+		if !errors.Is(err, wire.ErrCorrupt) {
 			break
 		}
 	}

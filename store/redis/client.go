@@ -100,6 +100,9 @@ func (s *Store) try(ctx context.Context, q request) (_ reply, used client, err e
 		defer context.AfterFunc(ctx, func() { s.hangUp(used) })()
 		var answer any
 		if answer, err = used.Eval(tryCtx, prelude+q.script, s.declaredKeys(), append([]any{s.prefix}, q.args...)...).Result(); err == nil {
+			if deadline, _ := tryCtx.Deadline(); limit-time.Until(deadline) < shortestPatience {
+				s.patience.Store(int64(firstPatience)) // the link is quick again
+			}
 			list, _ := answer.([]any)
 			return list, used, nil
 		}

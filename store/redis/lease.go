@@ -108,7 +108,8 @@ func (l *lease) Release(ctx context.Context) {
 
 // released warns if the keys were gone, unless an earlier try may have deleted them.
 func (l *lease) released(had bool) {
-	if l.over = true; !had && !l.inDoubt {
+	l.over = true
+	if !had && !l.inDoubt {
 		l.lose(errLeaseGone)
 	}
 }

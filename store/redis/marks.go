@@ -69,7 +69,8 @@ func decodeMarks(marks reply, now time.Time) (runs []breaker.Run) {
 		if err != nil {
 			continue
 		}
-		if run.Alive, run.State = touched, breaker.Running; now.Sub(touched) > leaseLife {
+		run.Alive, run.State = touched, breaker.Running
+		if now.Sub(touched) > leaseLife {
 			run.State = breaker.Lost
 		}
 		if run.Started.IsZero() {

@@ -31,7 +31,8 @@ func (s *Store) Read(ctx context.Context, names []string) (l store.Listing, unre
 	for i, name := range names {
 		stored := r.list(1).list(i)
 		f, err := s.fold(name, stored.bytes(0), stored.text(1), "")
-		if unreadable = cmp.Or(unreadable, err); err == nil {
+		unreadable = cmp.Or(unreadable, err)
+		if err == nil {
 			l.Circuits = append(l.Circuits, f.circuit)
 		}
 	}

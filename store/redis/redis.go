@@ -80,7 +80,8 @@ func (s *Store) Look(ctx context.Context, q store.Query) (v store.View, err erro
 		return v, err
 	}
 	v = store.View{Now: timeOf(r.text(0)), Unwritable: err}
-	if run.Started = v.Now; q.Run != nil && v.Unwritable == nil {
+	run.Started = v.Now
+	if q.Run != nil && v.Unwritable == nil {
 		v.Mark = &mark{store: s, run: run}
 	}
 	v.Dead = decodeMarks(r.list(3), v.Now)
@@ -95,6 +96,9 @@ func (s *Store) Look(ctx context.Context, q store.Query) (v store.View, err erro
 
 // Apply implements store.Store.
 func (s *Store) Apply(ctx context.Context, change store.Change) (breaker.Event, error) {
+	if len(change.Lost) > 0 {
+		letTheLivingSpeak(ctx)
+	}
 	id := idText(rand.Uint64())
 	args, err := s.appendArguments(ctx, &change, id)
 	if err != nil {
@@ -104,7 +108,7 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (breaker.Event, 
 	if err != nil || !r.yes(0) {
 		return breaker.Event{}, err
 	}
-	if m := endsForSure(&change); m != nil {
+	if m := markToAppendWith(&change); m != nil {
 		m.gone.Store(true)
 	}
 	f, err := s.fold(change.Name, r.bytes(1), r.text(2), id)
@@ -118,13 +122,26 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (breaker.Event, 
 	return *f.own, nil
 }
 
-// endsForSure gives the mark that can go before the op's answer is known.
-func endsForSure(change *store.Change) *mark {
-	if _, isCall := change.Op.(*breaker.Call); isCall {
+// markToAppendWith gives the mark that can go together with the op, before its answer is known.
+func markToAppendWith(change *store.Change) *mark {
+	if change.MarkStaysIfAdmitted {
 		return nil
 	}
 	m, _ := change.Mark.(*mark)
 	return m
+}
+
+// letTheLivingSpeak comes before runs are recorded as lost. After an outage of the server every
+// mark is stale, and the owners that are alive need a moment to touch theirs again.
+func letTheLivingSpeak(ctx context.Context) {
+	moment := 4 * longestPause
+	if deadline, ok := ctx.Deadline(); ok {
+		moment = min(moment, time.Until(deadline)/4)
+	}
+	select {
+	case <-time.After(moment):
+	case <-ctx.Done():
+	}
 }
 
 func (s *Store) appendArguments(ctx context.Context, change *store.Change, id string) ([]any, error) {
@@ -144,11 +161,9 @@ func (s *Store) appendArguments(ctx context.Context, change *store.Change, id st
 	if deadline, ok := ctx.Deadline(); ok {
 		receiptLife += max(time.Until(deadline), 0)
 	}
-	args := []any{change.Name, id, op, receiptLife.Milliseconds(), endsForSure(change).id(), s.inDoubt(), ring, output}
-	if loss, isLoss := change.Op.(*breaker.Loss); isLoss {
-		for _, run := range loss.Runs {
-			args = append(args, idText(run.ID))
-		}
+	args := []any{change.Name, id, op, receiptLife.Milliseconds(), markToAppendWith(change).id(), s.inDoubt(), ring, output}
+	for _, run := range change.Lost {
+		args = append(args, idText(run.ID))
 	}
 	return args, nil
 }
@@ -166,7 +181,7 @@ func (s *Store) save(ctx context.Context, change *store.Change, id string, read 
 		return
 	}
 	var ended *mark
-	if change.Ends(f.own) && !change.Mark.(*mark).gone.Load() {
+	if change.RemovesMark(f.own) && !change.Mark.(*mark).gone.Load() {
 		ended = change.Mark.(*mark)
 	}
 	freed := &lease{}

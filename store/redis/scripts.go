@@ -12,7 +12,8 @@ package redis
 //	runs*NAME     a set of its marks' IDs; runs* has those of all circuits
 //	lease*KEY     the owner of a lease; it expires
 //	swept*NAME    says that a call has just looked for dead runs; it expires
-//	receipt*ID    says that an op is in, or a mark is gone; it expires
+//	receipt*ID    says that an op is in the log; it expires
+//	ended*ID      says that a mark is gone for good; it expires
 //	past*ID       a record with the ops that came next, for a caller that asks again; it expires
 //	probe*        never exists
 //
@@ -34,7 +35,8 @@ const (
 	lengthSize = 8
 )
 
-// prelude begins every script. A script's own arguments begin at ARGV[2].
+// prelude begins every script. A script's own arguments begin at ARGV[2]. Among them, inDoubt
+// is 1 if an earlier request had no reply, and so may still arrive.
 const prelude = `
 local call = redis.call
 local function key(kind, name) return ARGV[1] .. kind .. '*' .. name end
@@ -44,19 +46,19 @@ local function clock()
 	return string.format('%010d%06d', t[1], t[2])
 end
 local function isDead(mark, now) return now - string.sub(mark, 1, 16) > ` + leaseLifeMS + `000 end
-local function unmark(name, id, forGood)
+local function unmark(name, id, inDoubt)
 	call('DEL', key('run', id))
 	call('SREM', key('runs', name), id)
 	call('SREM', key('runs', ''), id)
-	if forGood == '1' then call('SET', key('receipt', id), '', 'PX', 120000) end
+	if inDoubt == '1' then call('SET', key('ended', id), '', 'PX', 120000) end
 end
 `
 
-// markFunction returns an error where it would raise one. A receipt means that the
-// request is an old one, which the network delivered after the run was recorded.
+// markFunction returns an error where it would raise one. If the run has ended, the
+// request is an old one that the network delivered late.
 const markFunction = `
 local function mark(name, id, value)
-	if get('receipt', id) then return false end
+	if get('ended', id) then return false end
 	local done = redis.pcall('SADD', key('runs', name), id)
 	if type(done) == 'table' then return done.err end
 	call('SADD', key('runs', ''), id)
@@ -95,11 +97,15 @@ const unmarkScript = `
 for i = 3, #ARGV, 2 do unmark(ARGV[i], ARGV[i + 1], ARGV[2]) end
 return {}`
 
-// appendScript adds an op to the log, and returns the record and the log up to that op.
-// Asked again, it finds them again: the receipt leads to the start of that log, and past*
-// keeps each part that has been saved since. The last arguments are runs that must be dead.
+// appendScript adds an op to the log, and returns the record and the log up to that op. The
+// last arguments are runs that must be dead.
+//
+// Asked again after a lost reply, it must return the same, though others may have saved since.
+// Say the log was A B when C was added. C's receipt then holds A, the start of that log. Someone
+// saves A B, which leaves past*A with the record before them, A B, and C as what follows. Saving
+// C leaves past*C. The script follows that chain until it comes to the part that has C.
 const appendScript = `
-local name, id, op, life, run, forGood, ring, output = unpack(ARGV, 2, 9)
+local name, id, op, life, run, inDoubt, ring, output = unpack(ARGV, 2, 9)
 local log, first = get('log', name) or '', get('receipt', id)
 if first then
 	local past = get('past', first)
@@ -128,7 +134,7 @@ log = log .. id .. now .. string.format('%08d', #op) .. op
 call('SET', key('log', name), log)
 call('SET', key('receipt', id), string.sub(log, 1, 16), 'PX', life)
 for i = 10, #ARGV do unmark(name, ARGV[i]) end
-if run ~= '' then unmark(name, run, forGood) end
+if run ~= '' then unmark(name, run, inDoubt) end
 return {1, get('circuit', name), log}`
 
 // saveScript replaces the record, and cuts the ops that are now in it off the log. If the
@@ -138,13 +144,13 @@ return {1, get('circuit', name), log}`
 // After the fixed arguments come the keys of leases to release, and then pairs of a slot
 // of the history and its value. It returns whether each lease was still the caller's.
 const saveScript = releaseFunction + `
-local name, id, last, read, record, run, forGood, token, leases = unpack(ARGV, 2, 10)
+local name, id, last, read, record, run, inDoubt, token, leases = unpack(ARGV, 2, 10)
 local log, current = get('log', name) or '', get('circuit', name)
 local at = string.find(log, last, 1, true)
 if at and ((current or '') == read or current and string.byte(current) ~= 1) then
 	local size = at + 39 + tonumber(string.sub(log, at + 32, at + 39))
 	local rest = string.sub(log, size + 1)
-	if at > 1 or rest ~= '' or last ~= id or forGood == '1' then
+	if at > 1 or rest ~= '' or last ~= id or inDoubt == '1' then
 		local past = cmsgpack.pack(current, string.sub(log, 1, size), string.sub(rest, 1, 16))
 		call('SET', key('past', string.sub(log, 1, 16)), past, 'PX', 120000)
 	end
@@ -154,8 +160,8 @@ if at and ((current or '') == read or current and string.byte(current) ~= 1) the
 	if rest ~= '' then call('SET', key('log', name), rest) else call('DEL', key('log', name)) end
 	if record == '' and rest == '' then call('SREM', KEYS[1], name) end
 end
-if forGood ~= '1' then call('DEL', key('receipt', id)) end
-if run ~= '' then unmark(name, run, forGood) end
+if inDoubt ~= '1' then call('DEL', key('receipt', id)) end
+if run ~= '' then unmark(name, run, inDoubt) end
 return release(token, 11, 10 + leases)`
 
 // readScript takes whether histories are wanted, and then names.

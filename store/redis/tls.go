@@ -21,7 +21,8 @@ func (a *address) dialer() (func(ctx context.Context, network, host string) (net
 		if err != nil {
 			return nil, fmt.Errorf("the CA certificate: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("the CA certificate: %s holds no certificate in PEM form", a.ca)
 		}
 	}

@@ -81,7 +81,8 @@ func (a *address) parse(raw string) error {
 
 	db := ""
 	if base == "unix" {
-		if a.network, a.hosts = "unix", []string{u.Path}; hosts != "" || u.Path == "" {
+		a.network, a.hosts = "unix", []string{u.Path}
+		if hosts != "" || u.Path == "" {
 			return errors.New("has no absolute path to a socket")
 		}
 	} else if db, err = a.parsePlace(hosts, u.Path); err != nil {
@@ -126,7 +127,8 @@ func (a *address) parsePlace(hosts, path string) (db string, _ error) {
 	}
 	db = strings.Trim(path, "/")
 	if a.kind == sentinel {
-		if a.master, db, _ = strings.Cut(db, "/"); a.master == "" {
+		a.master, db, _ = strings.Cut(db, "/")
+		if a.master == "" {
 			return "", errors.New("does not name the master")
 		}
 	}

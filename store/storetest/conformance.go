@@ -69,7 +69,8 @@ func anOpComesToWhatItDoesAlone(t *testing.T, location string) {
 	} {
 		got := s.Do(store.Change{Name: "a", Op: op})
 		alone := want.Apply(op, got.Now)
-		if want = alone.Circuit; !alone.Changed || fmt.Sprint(got) != fmt.Sprint(alone) || fmt.Sprint(*s.Circuit("a")) != fmt.Sprint(want) {
+		want = alone.Circuit
+		if !alone.Changed || fmt.Sprint(got) != fmt.Sprint(alone) || fmt.Sprint(*s.Circuit("a")) != fmt.Sprint(want) {
 			t.Fatalf("%T gives\n%+v, stored as\n%+v, want\n%+v", op, got, s.Circuit("a"), alone)
 		}
 		for _, e := range alone.Logged {

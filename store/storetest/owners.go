@@ -55,8 +55,8 @@ func aMarkGoesWithItsResult(t *testing.T, location string) {
 		t.Errorf("a touched mark is %+v", run)
 	}
 
-	s.Do(store.Change{Name: "a", Op: &breaker.Call{Caller: breaker.Caller{ID: 1, Command: "job"}, Ready: true}, Mark: first.Mark})
-	s.Do(store.Change{Name: "a", Op: &breaker.Call{Ready: true, Overlap: "another"}, Mark: second.Mark})
+	s.Do(store.Change{Name: "a", Op: &breaker.Call{Caller: breaker.Caller{ID: 1, Command: "job"}, Ready: true}, Mark: first.Mark, MarkStaysIfAdmitted: true})
+	s.Do(store.Change{Name: "a", Op: &breaker.Call{Ready: true, Overlap: "another"}, Mark: second.Mark, MarkStaysIfAdmitted: true})
 	Equal(t, "marks after an admission and a skip", len(s.Marks("a", 1))*10+len(s.Marks("a", 2)), 10)
 	s.Do(store.Change{Name: "a", Op: Result(breaker.Success, 0), Mark: first.Mark})
 	must(t, first.Mark.Touch(t.Context(), breaker.Run{ID: 1, Circuit: "a"}))
@@ -82,7 +82,7 @@ func leasesAndMarksEndWithTheirOwner(t *testing.T, location string) {
 	must(t, err)
 	Equal(t, "dead runs", len(view.Dead), 1)
 	lose := func(name string, runs []breaker.Run) bool {
-		return s.Do(store.Change{Name: name, Op: &breaker.Loss{Finish: *Result(breaker.Failure, 0), Runs: runs}}).Changed
+		return s.Do(store.Change{Name: name, Op: &breaker.Loss{Finish: *Result(breaker.Failure, 0), Runs: runs}, Lost: runs}).Changed
 	}
 	Equal(t, "a living run is recorded as lost", lose("alive", s.Marks("alive")), false)
 	Equal(t, "a dead one is", lose("dead", view.Dead), true)

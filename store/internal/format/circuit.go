@@ -97,7 +97,8 @@ func bitsField(f *wire.Fields, tag wire.Tag, words []uint64) {
 			used = words[:i+1]
 		}
 	}
-	if f.Uint64s(tag, &used); f.Reading() {
+	f.Uint64s(tag, &used)
+	if f.Reading() {
 		copy(words, used)
 	}
 }
@@ -109,7 +110,8 @@ func outcomesField(f *wire.Fields, tag wire.Tag, outcomes *[]breaker.Outcome) {
 		joined = append(append(joined, outcome...), ' ')
 	}
 	text := string(joined)
-	if f.String(tag, &text); f.Reading() && text != "" {
+	f.String(tag, &text)
+	if f.Reading() && text != "" {
 		*outcomes = make([]breaker.Outcome, 0, strings.Count(text, " "))
 		for word := range strings.SplitSeq(strings.TrimSuffix(text, " "), " ") {
 			*outcomes = append(*outcomes, breaker.Outcome(word))

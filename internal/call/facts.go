@@ -7,15 +7,13 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
-	"cb/internal/proc"
-	"cb/internal/report"
 	"cb/store"
 )
 
-// survey puts into the op what the decision needs to know beyond the circuit: which trials
-// are alive, whether an orphaned run has a lock, and on the first look the recent runs and
+// gatherFacts puts into the op what the decision needs to know beyond the circuit: which trials
+// are alive, whether an orphaned run has a lock, and on the first read the recent runs and
 // the needed circuits. It returns the circuit's lost runs. For most calls it reads nothing.
-func (c *Call) survey(ctx context.Context, view *store.View, ask *breaker.Call, first bool) (lost []breaker.Run, _ error) {
+func (c *Call) gatherFacts(ctx context.Context, view *store.View, ask *breaker.Call, first bool) (lost []breaker.Run, _ error) {
 	circuit := &view.Circuit
 	runs := c.Circuits.Inspect(view.Dead)
 
@@ -44,26 +42,6 @@ func (c *Call) survey(ctx context.Context, view *store.View, ask *breaker.Call, 
 	return lost, c.checkNeeds(ctx, ask)
 }
 
-// lockOfOrphan says which of the call's locks an orphaned run still has, or gives "".
-func (c *Call) lockOfOrphan(ctx context.Context, view *store.View, r *breaker.Run) string {
-	for _, key := range c.lockKeys() {
-		if !slices.Contains(r.Locks, store.LockID(key)) {
-			continue
-		}
-		its := &view.Circuit
-		if r.Circuit != c.Name {
-			its = &breaker.Circuit{}
-			if l, err := c.Circuits.Read(ctx, r.Circuit); err == nil {
-				its = &l.Circuits[0]
-			}
-		}
-		if its.KeepsLock(r, view.Now) {
-			return c.hasLock(report.Process(r.Host, r.Step)+", a step of an orphaned run,", key)
-		}
-	}
-	return ""
-}
-
 // findRecentRun looks for a run that is going, for --min-interval.
 func (c *Call) findRecentRun(ctx context.Context, circuit *breaker.Circuit, ask *breaker.Call) error {
 	if c.Settings.MinInterval == 0 {
@@ -71,12 +49,12 @@ func (c *Call) findRecentRun(ctx context.Context, circuit *breaker.Circuit, ask 
 	}
 	runs, err := c.Circuits.Runs(ctx, c.Name)
 	for _, r := range runs {
-		// The claim speaks for itself, and is given up the moment that its run fails.
+		// The circuit itself counts the run that has its claim, and stops the moment that it fails.
 		if r.Going() && circuit.Began(&r) && (r.ID != circuit.Claim.ID || r.State == breaker.Orphaned) {
 			ask.Going = r.Started
 		}
 	}
-	return c.doWithout("the runs that are going", err)
+	return c.warnUnlessRequired("the runs that are going", err)
 }
 
 // checkNeeds finds the first needed circuit that is not closed. It changes none of them.
@@ -94,7 +72,7 @@ func (c *Call) checkNeeds(ctx context.Context, ask *breaker.Call) error {
 			c.warnOnce(fmt.Errorf("--needs %s names no circuit in the store %s, and is ignored", hint.Quote(needed.Name), c.Circuits))
 		}
 	}
-	return c.doWithout("the needed circuits", err)
+	return c.warnUnlessRequired("the needed circuits", err)
 }
 
 func (c *Call) hasRuns(ctx context.Context, name string) bool {
@@ -102,21 +80,12 @@ func (c *Call) hasRuns(ctx context.Context, name string) bool {
 	return len(runs) > 0
 }
 
-// doWithout lets a call go on when something beyond its own circuit cannot be read, since
+// warnUnlessRequired lets a call go on when something beyond its own circuit cannot be read, since
 // that circuit may still refuse it.
-func (c *Call) doWithout(what string, err error) error {
+func (c *Call) warnUnlessRequired(what string, err error) error {
 	if err == nil || c.Settings.RequireStore {
 		return err
 	}
 	c.warnOnce(fmt.Errorf("cannot read %s: %w", what, err))
 	return nil
-}
-
-// recordLoss records lost runs as a death by KILL, by this call's rules. It reports false
-// if the store has failed, which leaves them to a later call.
-func (c *Call) recordLoss(ctx context.Context, d *decision, lost []breaker.Run) bool {
-	result := c.Settings.Judge.Judge(breaker.Result{ExitCode: proc.CodeKilled})
-	ev, err := c.apply(ctx, store.Change{Op: &breaker.Loss{Finish: c.finishing(breaker.Ticket{}, result), Runs: lost}})
-	d.Event, d.loss = ev, err == nil
-	return d.loss
 }

@@ -1,0 +1,27 @@
+package store
+
+import (
+	"hash/fnv"
+	"strconv"
+)
+
+// These are the keys of leases. Releases that share a store must agree on them, so none
+// may ever change.
+
+// LockKey is the lock of --no-overlap for a circuit with that name, and of --lock.
+func LockKey(name string) string { return "overlap:" + name }
+
+// TrialKey is the lease by which the first release shows that a trial is alive.
+func TrialKey(id uint64) string { return "trial:" + strconv.FormatUint(id, 16) }
+
+// SenderKey lets one process at a time send a circuit's alerts to a destination.
+func SenderKey(circuit string, destination uint64) string {
+	return "alerts:" + strconv.FormatUint(destination, 16) + ":" + circuit
+}
+
+// LockID is a key as a number. A state file locks the byte at that offset.
+func LockID(key string) uint64 {
+	hash := fnv.New64a()
+	hash.Write([]byte(key))
+	return hash.Sum64() >> 2
+}
