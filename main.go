@@ -11,6 +11,8 @@ import (
 	"os"
 
 	"cb/cmd"
+	"cb/internal/early"
+	"cb/internal/proc"
 )
 
-func main() { os.Exit(cmd.Main()) }
+func main() { os.Exit(cmd.Main(proc.HandleSignals(early.Caught, early.Subscribed))) }

@@ -25,9 +25,9 @@ type app struct {
 }
 
 // Main runs the command line and returns its exit code.
-func Main() int {
+func Main(signals *proc.Signals) int {
 	growStack(0)
-	a := &app{signals: proc.CatchSignals(), flags: config.Flags{}, streams: proc.NewStreams()}
+	a := &app{signals: signals, flags: config.Flags{}, streams: proc.NewStreams()}
 	a.log.W = a.streams.Stderr
 	return a.exitCode(a.root(os.Args[1:]).Execute())
 }

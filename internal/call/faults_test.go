@@ -66,7 +66,11 @@ func (f *faulty) Apply(ctx context.Context, change store.Change) (breaker.Event,
 	return strike(ctx, f, step, func() (breaker.Event, error) { return f.Store.Apply(ctx, change) })
 }
 
-var signals = sync.OnceValue(proc.CatchSignals)
+var signals = sync.OnceValue(func() *proc.Signals {
+	subscribed := make(chan struct{})
+	close(subscribed)
+	return proc.HandleSignals(nil, subscribed)
+})
 
 const ran, skipped, refused = 7, 75, 125
 

@@ -35,7 +35,7 @@ type job struct {
 
 // begin makes ready all that the run needs.
 func (c *Call) begin(d *decision) *job {
-	awaitThreads := proc.ReserveThreads()
+	proc.ReserveThreads()
 	c.Signals.Shield()
 	s := c.Settings
 	j := &job{Call: c, ticket: d.Ticket, unguarded: d.unrecorded(), began: time.Now()}
@@ -56,7 +56,6 @@ func (c *Call) begin(d *decision) *job {
 	if j.pings != nil {
 		j.pings.Start()
 	}
-	awaitThreads()
 	return j
 }
 

@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strconv"
@@ -92,6 +95,8 @@ func publish(b *testing.B, figures map[string]float64) {
 
 const healthyRun = "cb run --require-store -n up "
 
+var peer = flag.String("peer", "", "another build of cb, for BenchmarkStack to time beside this one")
+
 // flock and timeout load the locale and cb does not, so the ratios depend on it.
 func BenchmarkStack(b *testing.B) {
 	for _, locale := range []string{"LANG=C.UTF-8", "LANG=C"} {
@@ -103,27 +108,42 @@ func compareWithTheStack(b *testing.B, r *rig) {
 	job := r.needs("true")
 	r.needs("cronic")
 	r.cb("run", "-n", "down", "--threshold=1", "--cooldown=1d", "false").exits(1)
-	ms := r.medians(600, map[string]string{
+	monitor := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer monitor.Close()
+	const guards = "cb run --require-store --no-overlap --timeout 60 --quiet "
+	r.write("pinging", fmt.Sprintf("%[1]s -fsS %[2]s/start; flock -n lock timeout 60 cronic %[3]s; %[1]s -fsS %[2]s/$?", r.needs("curl"), monitor.URL, job))
+	lines := map[string]string{
 		"two":   "flock -n lock timeout 60 " + job,
 		"three": "flock -n lock timeout 60 cronic " + job,
+		"five":  "sh pinging",
 		"run":   healthyRun + job,
 		"skip":  "cb run --require-store -n down " + job,
-		"all":   "cb run --require-store -n all --no-overlap --timeout 60 --quiet " + job,
-	})
+		"all":   guards + "-n all " + job,
+		"pings": guards + "-n pings --ping " + monitor.URL + " " + job,
+	}
+	if *peer != "" {
+		lines["peer"] = *peer + " run --require-store --store peer.db -n up " + job
+	}
+	ms := r.medians(300, lines)
 	var runs []func() time.Duration
 	for i := range 50 {
 		runs = append(runs, r.timer(fmt.Sprintf("cb run --require-store -n job%d %s", i, job)))
 	}
 	// One stall of the machine decides a burst's tail, so it takes the median of many.
-	tails, queued := make([]float64, 15), r.timer("flock lock timeout 60 "+job)
+	tails, queued := make([]float64, 5), r.timer("flock lock timeout 60 "+job)
 	for i := range tails {
 		tails[i] = percentile(burst(320, runs...), 99) / percentile(burst(320, queued), 99)
 	}
 	slices.Sort(tails)
-	publish(b, map[string]float64{
+	figures := map[string]float64{
 		"run-ms": ms["run"], "run/flock+timeout": ms["run"] / ms["two"], "skip/flock+timeout": ms["skip"] / ms["two"],
-		"all/flock+timeout+cronic": ms["all"] / ms["three"], "p99/flock+timeout": tails[len(tails)/2],
-	})
+		"all/flock+timeout+cronic": ms["all"] / ms["three"], "pings/stack+curls": ms["pings"] / ms["five"],
+		"p99/flock+timeout": tails[len(tails)/2], "run-MiB": r.peak("run -n up " + job),
+	}
+	if *peer != "" {
+		figures["run/peer"] = ms["run"] / ms["peer"]
+	}
+	publish(b, figures)
 }
 
 // The speed is that of many short rounds, since on a virtual machine the time to

@@ -22,16 +22,12 @@ type origin struct {
 // place is "" if it cannot be told.
 var place = sync.OnceValue(func() string {
 	var namespace unix.Stat_t
-	var boot [13]byte // enough of a random UUID
-	fd, err := unix.Open("/proc/sys/kernel/random/boot_id", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
+	const enough = 13 // characters of a random UUID
+	boot := readSmall("/proc/sys/kernel/random/boot_id")
+	if len(boot) < enough || unix.Stat("/proc/self/ns/pid", &namespace) != nil {
 		return ""
 	}
-	defer unix.Close(fd)
-	if n, _ := unix.Read(fd, boot[:]); n < len(boot) || unix.Stat("/proc/self/ns/pid", &namespace) != nil {
-		return ""
-	}
-	return string(boot[:]) + "/" + strconv.FormatUint(namespace.Ino, 16)
+	return boot[:enough] + "/" + strconv.FormatUint(namespace.Ino, 16)
 })
 
 // Origin describes this process for IsAlive and LivingStep. Call it before the job starts.

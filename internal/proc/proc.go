@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -54,10 +53,6 @@ type Exit struct {
 // Run starts the command and waits for it, passing signals on.
 func (c Command) Run(signals *Signals) Exit {
 	<-signals.subscribed
-
-	// The kernel sends the parent-death signal when the thread that forked ends.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
 
 	stdout, stderr, forked := c.Output.connect()
 	began := time.Now()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -47,24 +46,15 @@ type Stop syscall.Signal
 
 func (s Stop) Error() string { return "stopped by " + unix.SignalName(syscall.Signal(s)) }
 
-// CatchSignals is called once, and as early as can be. The runtime subscribes to
-// each signal on a thread of its own, which is slow, so that goes on meanwhile.
-func CatchSignals() *Signals {
+// HandleSignals is called once. It is given the channel that cb's signals come on, and one
+// that is closed when all of them are subscribed to.
+func HandleSignals(caught <-chan os.Signal, subscribed <-chan struct{}) *Signals {
 	s := &Signals{subscribed: make(chan struct{}), interrupts: make(chan os.Signal, 1), cancel: func(error) {}}
 	go func() {
-		caught := make(chan os.Signal, 32)
-		signal.Notify(caught, syscall.SIGTERM)
-		// Subscribing to one that is ignored would undo nohup, for the command too.
-		if !signal.Ignored(syscall.SIGHUP) {
-			signal.Notify(caught, syscall.SIGHUP)
-		}
+		<-subscribed
 		if !signal.Ignored(syscall.SIGINT) {
-			signal.Notify(caught, syscall.SIGINT)
 			signal.Notify(s.interrupts, syscall.SIGINT)
 		}
-		signal.Notify(caught, slices.Concat(systemSignals, []os.Signal{
-			syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGABRT, syscall.SIGWINCH,
-		})...)
 		close(s.subscribed)
 		for sig := range caught {
 			s.handle(sig.(syscall.Signal))

@@ -5,13 +5,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
-
-// systemSignals are passed on too, where they exist.
-var systemSignals = []os.Signal{syscall.SIGPWR}
 
 // bytesWaiting is the request that asks how much a pipe holds.
 const bytesWaiting = unix.TIOCINQ

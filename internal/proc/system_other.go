@@ -12,8 +12,6 @@ import (
 // Outside Linux a timeout misses a descendant whose parent had ended before it, and
 // nothing is known of the processes that a killed cb leaves behind.
 
-var systemSignals []os.Signal
-
 const bytesWaiting = 0x4004667f // FIONREAD, on macOS and FreeBSD alike
 
 // Origin is empty here.
@@ -24,6 +22,8 @@ func IsAlive(string, int) bool { return false }
 
 // LivingStep cannot tell here.
 func LivingStep(string, int) int { return 0 }
+
+func hasRoomFor(uint64) bool { return false }
 
 func adoptOrphans() {}
 

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package early
+
+import "os"
+
+var systemSignals []os.Signal
