@@ -42,7 +42,9 @@ func (a *app) forget(words []string, idle time.Duration) error {
 	if err != nil {
 		return err
 	}
-	if err := chosen.Forget(idle, func(name string) { a.log.Printf("%s: forgotten", name) }); err != nil {
+	done := func(name string) { a.log.Printf("%s: forgotten", name) }
+	spared := func(name string) { a.log.Printf("%s: kept, because it is held", name) }
+	if err := chosen.Forget(idle, done, spared); err != nil {
 		return err
 	}
 	if err := chosen.Shrink(); err != nil {

@@ -101,7 +101,8 @@ func (s *Selection) stillGoing() (going, lifted []error, _ error) {
 
 // Forget deletes the circuits with their lost runs, but for those that are held and were not
 // named exactly. If idle is not 0, it deletes only those that have been idle for so long.
-func (s *Selection) Forget(idle time.Duration, done func(name string)) error {
+// It shows done each that it has deleted, and spared each that a pattern would have but for its hold.
+func (s *Selection) Forget(idle time.Duration, done, spared func(name string)) error {
 	if idle > 0 && s.NoRuns != nil {
 		return s.NoRuns
 	}
@@ -115,6 +116,8 @@ func (s *Selection) Forget(idle time.Duration, done func(name string)) error {
 	unreadable := s.Each(func(c *breaker.Standing) error {
 		if goes(&c.Circuit, c.Now) {
 			chosen = append(chosen, c.Name)
+		} else if idle == 0 {
+			spared(c.Name)
 		}
 		return nil
 	})

@@ -166,3 +166,25 @@ func (r *rig) peak(args string) (mib float64) {
 	must(r, err)
 	return kib / 1024
 }
+
+// BenchmarkManyRunsGoing times a run on a circuit that has a thousand others going.
+func BenchmarkManyRunsGoing(b *testing.B) {
+	for _, kind := range []string{"file", "redis"} {
+		b.Run(kind, func(b *testing.B) {
+			r := newRig(b)
+			idle := r.path("idle.db")
+			if kind == "redis" {
+				idle = r.redis().URL() + "?db=1"
+			}
+			const going = 1000
+			r.sh(fmt.Sprintf("for i in $(seq %d); do cb run -n up sleep 1000 & sleep .01; done; wait", going))
+			until(b, "all are going", func() bool {
+				time.Sleep(time.Second)
+				return strings.Count(r.cb("ps").exits(0).stdout.String(), "running") == going
+			})
+			job := r.needs("true")
+			ms := r.medians(300, map[string]string{"busy": healthyRun + job, "idle": healthyRun + "--store " + idle + " " + job})
+			publish(b, map[string]float64{"busy/idle": ms["busy"] / ms["idle"]})
+		})
+	}
+}

@@ -127,3 +127,17 @@ func TestColourIsForTerminalsThatWantIt(t *testing.T) {
 		equal(t, "colour with "+env, strings.Contains(term.screen, "\x1b[32mclosed"), want)
 	}
 }
+
+func TestCtrlCLeavesAlertsToTheNextCall(t *testing.T) {
+	r := newRig(t)
+	const pager = "test -e up && echo $CB_EVENT >>sent"
+	r.job("--threshold 1", "exit 1", "--alert-cmd", pager).exits(1)
+	r.write("up", "")
+	term := r.terminal("cb", "run", "-n", "j", "--force", "--alert-cmd", pager, "sh", "-c", "sleep 1; echo due; exec cat")
+	term.expect("due")
+	term.press("\x03")
+	term.exits(130)
+	equal(t, "sent after Ctrl-C", r.read("sent"), "")
+	r.job("", "true", "--alert-cmd", pager).wait()
+	equal(t, "sent by the next call", strings.HasPrefix(r.read("sent"), "opened\n"), true)
+}

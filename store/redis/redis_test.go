@@ -174,3 +174,22 @@ func TestTheScriptsHaveTheSameLimitsAsTheCode(t *testing.T) {
 	storetest.Equal(t, "the life of a lease", leaseLifeMS, fmt.Sprint(leaseLife.Milliseconds()))
 	storetest.Equal(t, "outputs in a ring", outputLimit, fmt.Sprint(store.OutputLimit))
 }
+
+// After an outage of the server, a call can find a mark stale before its owner has touched it again.
+func TestARunThatSpeaksUpInTimeIsNotRecordedAsLost(t *testing.T) {
+	t.Parallel()
+	r := testbed.StartRedis(t)
+	s, run := storetest.Open(t, r.URL()), breaker.Run{ID: 1, Circuit: "a"}
+	testbed.Until(t, "the owner, however busy the machine, is in time", func() bool {
+		view, err := s.Look(t.Context(), store.Query{Name: "a", Run: &run})
+		testbed.Must(t, err)
+		r.Do("SETRANGE", "cb:run*"+idText(run.ID), 0, "1000000000000000")
+		stale := s.Marks("a")
+		storetest.Equal(t, "state", stale[0].State, breaker.Lost)
+		touched := make(chan error)
+		time.AfterFunc(longestPause, func() { touched <- view.Mark.Touch(t.Context(), run) })
+		ev := s.Do(store.Change{Name: "a", Op: storetest.Result(breaker.Failure, 0), Lost: stale})
+		testbed.Must(t, <-touched)
+		return !ev.Changed
+	})
+}
