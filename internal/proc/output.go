@@ -95,7 +95,7 @@ func (o *Output) connect() (stdout, stderr *os.File, forked func()) {
 func (o *Output) take(stream int, framed []byte) *Stream {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	chunk := framed[headSize:]
+	chunk := framed[headRoom:]
 	o.both.add(chunk)
 	o.each[stream].add(chunk)
 	o.lastTime = time.Now()

@@ -54,15 +54,15 @@ func (p *pipe) stop() {
 
 func (p *pipe) pump() {
 	defer close(p.stopped)
-	buf := make([]byte, headSize+64<<10)
+	buf := make([]byte, headRoom+64<<10)
 	stopWatching := p.wakeWhenReaderLeaves()
 	for p.open = true; p.open; {
-		n, err := p.outlet.Read(buf[headSize:])
+		n, err := p.outlet.Read(buf[headRoom:])
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			p.open = p.drain(buf) && !isClosed(p.readerLeft)
 			break
 		}
-		p.open = err == nil && p.forward(buf[:headSize+n])
+		p.open = err == nil && p.forward(buf[:headRoom+n])
 	}
 	stopWatching()
 	if !p.open {
@@ -112,11 +112,11 @@ func (p *pipe) drain(buf []byte) (open bool) {
 	open = true
 	_ = raw.Control(func(fd uintptr) {
 		for left := 1 << 20; left > 0 && open; {
-			n, _ := syscall.Read(int(fd), buf[headSize:])
+			n, _ := syscall.Read(int(fd), buf[headRoom:])
 			if n < 0 {
 				return
 			}
-			open, left = n > 0 && p.forward(buf[:headSize+n]), left-n
+			open, left = n > 0 && p.forward(buf[:headRoom+n]), left-n
 		}
 	})
 	return open

@@ -20,9 +20,21 @@ type spool struct {
 	readers atomic.Int32
 }
 
-const headSize = 5
+const (
+	headSize = 5
+	headRoom = 64 // what a buffer leaves free in front of its chunk
+)
 
-// add takes a chunk that has room for its head in front. After an error the spool still
+// paddingFor gives the bytes between a head and its chunk. A large chunk is kept aligned,
+// in memory and in the file, which makes the kernel's copies much quicker.
+func paddingFor(size int) int {
+	if size < 1024 {
+		return 0
+	}
+	return headRoom - headSize
+}
+
+// add takes a chunk that follows headRoom free bytes. After an error the spool still
 // has all the earlier chunks.
 func (s *spool) add(stream int, framed []byte) (err error) {
 	if s.file == nil {
@@ -34,11 +46,13 @@ func (s *spool) add(stream int, framed []byte) (err error) {
 			s.limit = max(int64(disk.Bavail)*int64(disk.Bsize)/2, 1) //nolint:unconvert // the types differ between systems
 		}
 	}
+	size := len(framed) - headRoom
+	framed = framed[headRoom-headSize-paddingFor(size):]
 	if s.limit > 0 && s.size+int64(len(framed)) > s.limit {
 		return errors.New("it would take more than half of the free space in " + os.TempDir())
 	}
 	framed[0] = byte(stream)
-	binary.BigEndian.PutUint32(framed[1:], uint32(len(framed)-headSize))
+	binary.BigEndian.PutUint32(framed[1:], uint32(size))
 	if _, err := s.file.Write(framed); err != nil {
 		return err
 	}
@@ -79,11 +93,11 @@ func (r *spoolReader) nextChunk() error {
 		return err
 	}
 	size := int(binary.BigEndian.Uint32(head[1:]))
+	skipped := paddingFor(size) + size
 	if r.wanted(int(head[0])) {
-		r.left = size
-		return nil
+		r.left, skipped = size, paddingFor(size)
 	}
-	_, err := r.chunks.Discard(size)
+	_, err := r.chunks.Discard(skipped)
 	return err
 }
 

@@ -9,7 +9,9 @@ type tail struct {
 
 func (t *tail) add(p []byte) {
 	t.total += int64(len(p))
-	p = p[max(len(p)-t.limit, 0):]
+	if len(p) >= t.limit {
+		t.kept, p = t.kept[:0], p[len(p)-t.limit:]
+	}
 	if len(t.kept)+len(p) > 2*t.limit {
 		t.kept = append(t.kept[:0], t.kept[len(t.kept)-t.limit:]...)
 	}
