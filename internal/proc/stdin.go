@@ -11,7 +11,7 @@ import (
 
 // Input is the state of stdin before a job's first attempt.
 type Input struct {
-	kind   uint32
+	kind   int
 	offset int64 // of a file
 	pipe   pipeState
 }
@@ -37,8 +37,8 @@ func NoteInput() Input {
 func inputNow() (in Input) {
 	var stat unix.Stat_t
 	_ = unix.Fstat(0, &stat) // what is not open cannot be eaten
-	in.kind = uint32(stat.Mode) & unix.S_IFMT
-	switch in.kind { //nolint:unconvert // Mode is narrower on other systems
+	in.kind = int(stat.Mode & unix.S_IFMT)
+	switch in.kind {
 	case unix.S_IFREG:
 		in.offset, _ = unix.Seek(0, 0, io.SeekCurrent)
 	case unix.S_IFIFO, unix.S_IFSOCK:
