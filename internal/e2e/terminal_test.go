@@ -52,7 +52,7 @@ func (t *terminal) expect(text string) {
 // logSignals is a command that prints each signal as it comes, until TERM.
 func logSignals() {
 	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGTERM)
 	fmt.Println("ready")
 	for sig := range signals {
 		if fmt.Println("got", sig); sig == syscall.SIGTERM {
@@ -71,9 +71,13 @@ func TestAKeyboardSignalArrivesOnce(t *testing.T) {
 	term.press("\x1c")
 	term.expect("got quit")
 	must(t, term.Process.Signal(syscall.SIGCONT))
+	// cb's threads take its pending signals in any order, and a Ctrl-C that it sees after the
+	// command's end would end cb. So one more signal goes all the way through before TERM does.
+	must(t, term.Process.Signal(syscall.SIGUSR1))
+	term.expect("got user defined signal 1")
 	must(t, term.Process.Signal(syscall.SIGTERM))
 	term.expect("got terminated")
-	equal(t, "signals seen", strings.Count(term.screen, "got"), 3)
+	equal(t, "signals seen", strings.Count(term.screen, "got"), 4)
 	term.exits(0)
 }
 
