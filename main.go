@@ -15,4 +15,6 @@ import (
 	"cb/internal/proc"
 )
 
-func main() { os.Exit(cmd.Main(proc.HandleSignals(early.Caught, early.Subscribed))) }
+func main() {
+	os.Exit(cmd.Main(proc.HandleSignals(early.Caught, early.StopsCaught, early.Subscribed)))
+}

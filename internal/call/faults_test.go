@@ -69,7 +69,7 @@ func (f *faulty) Apply(ctx context.Context, change store.Change) (breaker.Event,
 var signals = sync.OnceValue(func() *proc.Signals {
 	subscribed := make(chan struct{})
 	close(subscribed)
-	return proc.HandleSignals(nil, subscribed)
+	return proc.HandleSignals(nil, subscribed, subscribed)
 })
 
 const ran, skipped, refused = 7, 75, 125

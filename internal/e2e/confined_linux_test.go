@@ -42,13 +42,6 @@ func TestAsInitCBExits143OnTermWhileItWaitsForTheStore(t *testing.T) {
 		t.Skip("cannot make a PID namespace:", err)
 	}
 	r.untilWaitingForTheStore(p)
-	until(t, "cb catches TERM", func() bool {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
-		var caught uint64
-		_, after, _ := strings.Cut(string(status), "SigCgt:")
-		_, _ = fmt.Sscanf(after, "%x", &caught)
-		return caught&(1<<(syscall.SIGTERM-1)) != 0
-	})
 	must(t, p.Process.Signal(syscall.SIGTERM))
 	p.exits(143).prints("")
 }

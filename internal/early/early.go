@@ -12,10 +12,12 @@ import (
 	"syscall"
 )
 
-// Caught gets every signal that cb passes on or obeys, once Subscribed is closed.
+// Caught gets every signal that cb passes on or obeys, once Subscribed is closed. It gets
+// those that ask cb to stop a little sooner, once StopsCaught is closed.
 var (
-	Caught     = make(chan os.Signal, 32)
-	Subscribed = make(chan struct{})
+	Caught      = make(chan os.Signal, 32)
+	StopsCaught = make(chan struct{})
+	Subscribed  = make(chan struct{})
 )
 
 func init() {
@@ -26,6 +28,7 @@ func init() {
 				signal.Notify(Caught, sig)
 			}
 		}
+		close(StopsCaught)
 		signal.Notify(Caught, append(systemSignals, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGABRT, syscall.SIGWINCH)...)
 		close(Subscribed)
 	}()

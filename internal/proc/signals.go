@@ -21,9 +21,10 @@ import (
 //	after Shield    they only cancel the context, so that none comes between a job and its result
 //	after Release   they end cb at once again
 type Signals struct {
-	subscribed chan struct{}
-	interrupts chan os.Signal // has one in it once cb got SIGINT
-	stops      atomic.Int64   // how often cb was asked to stop
+	stopsCaught <-chan struct{}
+	subscribed  chan struct{}
+	interrupts  chan os.Signal // has one in it once cb got SIGINT
+	stops       atomic.Int64   // how often cb was asked to stop
 
 	mu         sync.Mutex
 	phase      phase
@@ -46,10 +47,10 @@ type Stop syscall.Signal
 
 func (s Stop) Error() string { return "stopped by " + unix.SignalName(syscall.Signal(s)) }
 
-// HandleSignals is called once. It is given the channel that cb's signals come on, and one
-// that is closed when all of them are subscribed to.
-func HandleSignals(caught <-chan os.Signal, subscribed <-chan struct{}) *Signals {
-	s := &Signals{subscribed: make(chan struct{}), interrupts: make(chan os.Signal, 1), cancel: func(error) {}}
+// HandleSignals is called once. It is given the channel that cb's signals come on, one that
+// is closed when HUP, INT and TERM are subscribed to, and one that is closed when all are.
+func HandleSignals(caught <-chan os.Signal, stopsCaught, subscribed <-chan struct{}) *Signals {
+	s := &Signals{stopsCaught: stopsCaught, subscribed: make(chan struct{}), interrupts: make(chan os.Signal, 1), cancel: func(error) {}}
 	go func() {
 		<-subscribed
 		if !signal.Ignored(syscall.SIGINT) {
@@ -120,6 +121,7 @@ func (s *Signals) disown() (passedTerm bool) {
 
 // Watch returns a context that the first request to stop cancels, with a Stop as its cause.
 func (s *Signals) Watch() context.Context {
+	<-s.stopsCaught // until then a stop would kill cb in the middle of a booking
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ctx, cancel := context.WithCancelCause(context.Background())
