@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -52,12 +53,26 @@ func (t *terminal) expect(text string) {
 // logSignals is a command that prints each signal as it comes, until TERM.
 func logSignals() {
 	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGTERM)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 	fmt.Println("ready")
 	for sig := range signals {
 		if fmt.Println("got", sig); sig == syscall.SIGTERM {
 			return
 		}
+	}
+}
+
+// untilSignalsAreTaken returns once a process has no signal pending, and no thread that could be handling one.
+func (r *rig) untilSignalsAreTaken(pid int) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+	if len(threads) == 0 {
+		r.Skip("cannot see a process's threads")
+	}
+	for _, thread := range threads {
+		until(r, "the thread sleeps", func() bool {
+			status, _ := os.ReadFile(thread)
+			return strings.Contains(string(status), "State:\tS") && strings.Contains(string(status), "ShdPnd:\t0000000000000000")
+		})
 	}
 }
 
@@ -71,16 +86,11 @@ func TestAKeyboardSignalArrivesOnce(t *testing.T) {
 	term.press("\x1c")
 	term.expect("got quit")
 	must(t, term.Process.Signal(syscall.SIGCONT))
-	// One more signal goes all the way through, which gives a copy from cb time to arrive.
-	must(t, term.Process.Signal(syscall.SIGUSR1))
-	term.expect("got user defined signal 1")
+	term.rig.untilSignalsAreTaken(term.Process.Pid) // or TERM could overtake them, and Ctrl-C would end cb after the command
 	must(t, term.Process.Signal(syscall.SIGTERM))
 	term.expect("got terminated")
-	equal(t, "signals seen", strings.Count(term.screen, "got"), 4)
-	// cb's threads take pending signals in any order, and it dies of a Ctrl-C that it sees after the command's end.
-	if code := term.wait(); code != 0 && code != 130 {
-		t.Errorf("cb exited %d", code)
-	}
+	equal(t, "signals seen", strings.Count(term.screen, "got"), 3)
+	term.exits(0)
 }
 
 func TestCtrlCStopsALoopAndIsNoFailure(t *testing.T) {
