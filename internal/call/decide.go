@@ -73,6 +73,8 @@ func (c *Call) readAndBook(ctx context.Context, d *decision) error {
 		}
 		d.loss = c.recordLoss(ctx, &view, lost)
 		if d.loss != nil {
+			// The store may fail before the call has asked again, so it notes any refusal now.
+			_ = c.weigh(&d.loss.Circuit, d.loss.Now, &decision{asked: d.asked})
 			return nil
 		}
 		if err := c.book(ctx, &view, d); err != nil || d.Verdict != breaker.Prepare {
@@ -107,18 +109,25 @@ func (c *Call) read(ctx context.Context, ask *breaker.Call) (store.View, error) 
 	return view, err
 }
 
-// book decides on a view. If that changes the circuit, it has the store apply the same op, to
-// the circuit as it is by then, and that answer is final.
-func (c *Call) book(ctx context.Context, view *store.View, d *decision) (err error) {
-	d.Event, err = store.Try(&view.Circuit, &d.asked, view.Now)
+// weigh decides in memory. A refusal stands if the store fails from here on. A wait in runs
+// does not, since it would never end if it could not be counted down.
+func (c *Call) weigh(circuit *breaker.Circuit, now time.Time, d *decision) (err error) {
+	d.Event, err = store.Try(circuit, &d.asked, now)
 	if err != nil || d.Verdict == breaker.Prepare {
 		return err
 	}
-	// A refusal stands if the store fails from here on. A wait in runs does not, since it
-	// would never end if it could not be counted down.
 	c.refusal = nil
-	if d.Verdict != breaker.Admit && !view.Circuit.SpendsARun(d.Reason) {
+	if d.Verdict != breaker.Admit && !circuit.SpendsARun(d.Reason) {
 		c.refusal = new(*d)
+	}
+	return nil
+}
+
+// book decides on a view. If that changes the circuit, it has the store apply the same op, to
+// the circuit as it is by then, and that answer is final.
+func (c *Call) book(ctx context.Context, view *store.View, d *decision) error {
+	if err := c.weigh(&view.Circuit, view.Now, d); err != nil || d.Verdict == breaker.Prepare {
+		return err
 	}
 	if view.Unwritable != nil || !d.Changed {
 		return view.Unwritable

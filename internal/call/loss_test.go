@@ -51,3 +51,23 @@ func TestLostRunsThatComeToLightOneByOne(t *testing.T) {
 		t.Errorf("a mark that was released is used again: %v", s.marked)
 	}
 }
+
+func TestARefusalStandsWhenTheStoreFailsAfterALoss(t *testing.T) {
+	for _, test := range []struct {
+		state, threshold string
+		want             int
+	}{
+		{"held", "9", skipped},
+		{"open", "9", skipped},
+		{"closed", "1", skipped}, // the loss has opened it
+		{"closed", "9", ran},
+		{"open in runs", "9", ran},
+	} {
+		c, said := newCall(t, states[test.state].create(t), config.Flags{"threshold": test.threshold})
+		s := &faulty{Store: &crashing{Store: c.Circuits.Store, lost: 1}, step: "look 2", fault: "fails"}
+		c.Circuits.Store = s
+		if code := exitCode(c); code != test.want || !s.struck {
+			t.Errorf("%+v: exit code %d and %q", test, code, said)
+		}
+	}
+}
