@@ -44,7 +44,7 @@ func TestCBSaysSoIfItStopsReadingWhileOutputComes(t *testing.T) {
 func TestOutputToOneFileKeepsItsOrder(t *testing.T) {
 	r := newRig(t)
 	// Each line is written once cb has put the one before it into the file that holds output.
-	r.write("job", `say() { echo $1; until grep -qs $1 $(find /proc/$PPID/fd -lname "$PWD/tmp/*") /dev/null; do sleep .01; done; }
+	r.write("job", `say() { echo $1; until grep -qs $1 $(find /proc/$PPID/fd -lname "$PWD/tmp/*" 2>/dev/null) /dev/null; do sleep .01; done; }
 		say one; say two >&2; say three; exit 3`)
 	r.sh("mkdir tmp; TMPDIR=$PWD/tmp cb run -q -- sh job 2>&1").exits(3).prints("one\ntwo\nthree\n")
 }
