@@ -4,7 +4,7 @@ project_name: cb
 before:
   hooks:
     - rm -rf .generated
-    - go run ./internal/generate .generated
+    - go run ./internal/tools/generate .generated
     - sh -c 'gzip -9n .generated/man/*.1'
     # Debian wants a changelog. It has one entry, since the history is in git.
     - >-

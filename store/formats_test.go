@@ -13,7 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"cb/internal/breaker"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 	"cb/internal/wire"
 	"cb/store"
 	"cb/store/file"

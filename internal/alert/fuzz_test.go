@@ -9,7 +9,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 // received is a request as its receiver would see it. The fuzz targets send nothing.

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"cb/internal/breaker"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 var (

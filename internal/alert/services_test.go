@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 func post(t *testing.T, url, circuit string, a breaker.Alert) error {

@@ -13,7 +13,7 @@ import (
 	"cb/internal/breaker"
 	"cb/internal/config"
 	"cb/internal/proc"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 // mishaps are what can come between two steps of a call.

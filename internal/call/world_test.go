@@ -16,7 +16,7 @@ import (
 	"cb/internal/config"
 	"cb/internal/proc"
 	"cb/internal/report"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 	"cb/store"
 	"cb/store/file"
 )

@@ -11,7 +11,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 	"cb/store"
 	"cb/store/file"
 	"cb/store/storetest"

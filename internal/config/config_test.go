@@ -12,7 +12,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 // given makes flags of NAME=VALUE words, with a config file that has the text.

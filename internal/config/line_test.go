@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 func TestALineTakesLittleFromTablesForEveryRun(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 func loadFor(t *testing.T, text string, command Commands, circuit Circuit) *Settings {

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 func TestASecretThatIsMissingOrBadIsOnlyAWarning(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"cb/internal/breaker"
 	"cb/internal/circuits"
 	"cb/internal/report"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 	"cb/store"
 	"cb/store/file"
 )

@@ -17,9 +17,9 @@ import (
 	"cb/internal/breaker"
 	"cb/internal/past"
 	"cb/internal/report"
-	"cb/internal/testbed"
-	"cb/internal/testbed/browser"
-	"cb/internal/testbed/example"
+	"cb/internal/test/testbed"
+	"cb/internal/test/testbed/browser"
+	"cb/internal/test/testbed/example"
 )
 
 var (

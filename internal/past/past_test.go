@@ -8,7 +8,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/past"
-	"cb/internal/testbed/example"
+	"cb/internal/test/testbed/example"
 )
 
 const day = 24 * time.Hour

@@ -10,7 +10,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 func TestARetryIsAllowedOnlyIfNothingWasRead(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 var (

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/testbed"
-	"cb/internal/testbed/example"
+	"cb/internal/test/testbed"
+	"cb/internal/test/testbed/example"
 )
 
 var reportTime = time.Date(2027, 3, 29, 7, 0, 0, 0, time.UTC)

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 func TestLinesComeBackInAStableOrderWhateverTheLimit(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"crypto/rand"
 	"testing"
 
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 	"cb/store/storetest"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 	"cb/store"
 	"cb/store/internal/format"
 	"cb/store/storetest"

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"cb/internal/breaker"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 	"cb/store"
 )
 

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 	"cb/store"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 	"cb/internal/wire"
 	"cb/store"
 )

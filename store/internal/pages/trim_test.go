@@ -8,7 +8,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"cb/internal/testbed"
+	"cb/internal/test/testbed"
 )
 
 var must = testbed.Must

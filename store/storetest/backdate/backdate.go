@@ -11,8 +11,8 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"cb/internal/breaker"
-	"cb/internal/testbed"
-	"cb/internal/testbed/example"
+	"cb/internal/test/testbed"
+	"cb/internal/test/testbed/example"
 	"cb/store"
 	"cb/store/file"
 	"cb/store/internal/format"
