@@ -8,8 +8,8 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/config"
-	"cb/internal/outbox"
-	"cb/internal/report"
+	"cb/internal/notify/outbox"
+	"cb/internal/view/report"
 )
 
 type alertsOptions struct {

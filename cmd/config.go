@@ -14,7 +14,7 @@ import (
 	"cb/internal/circuits"
 	"cb/internal/config"
 	"cb/internal/hint"
-	"cb/internal/report"
+	"cb/internal/view/report"
 )
 
 func (a *app) configCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"cb/internal/config"
-	"cb/internal/cronjobs"
-	"cb/internal/report"
+	"cb/internal/cron/jobs"
 	"cb/internal/schedule"
+	"cb/internal/view/report"
 )
 
 const systemHelp = "lines have a user field, as is assumed for /etc/crontab and in /etc/cron.d"
@@ -46,15 +46,15 @@ func (a *app) crontab(files []string, system, json bool) error {
 	} else {
 		own = settings.Location()
 	}
-	reader := cronjobs.NewReader(a.flags, own)
+	reader := jobs.NewReader(a.flags, own)
 	if len(files) == 0 {
-		files = []string{cronjobs.Installed}
+		files = []string{jobs.Installed}
 	}
 	var lines []report.CrontabLine
 	var unreadable []error
 	for _, file := range files {
 		tab, err := reader.Read(file, system)
-		if errors.Is(err, cronjobs.ErrNoCrontab) {
+		if errors.Is(err, jobs.ErrNoCrontab) {
 			a.log.Printf("%v", err)
 		} else if err != nil {
 			unreadable = append(unreadable, err)

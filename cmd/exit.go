@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"cb/internal/circuits"
-	"cb/internal/proc"
+	"cb/internal/job/proc"
 )
 
 // cb's own exit codes. Those of a command that did not end by itself are proc's.

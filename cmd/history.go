@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"cb/internal/breaker"
-	"cb/internal/past"
-	"cb/internal/proc"
-	"cb/internal/report"
+	"cb/internal/job/proc"
+	"cb/internal/view/past"
+	"cb/internal/view/report"
 )
 
 type historyOptions struct {

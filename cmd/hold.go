@@ -8,7 +8,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/config"
-	"cb/internal/report"
+	"cb/internal/view/report"
 )
 
 const maxReason = 500 // bytes; it is kept in every history entry of a hold

@@ -13,7 +13,7 @@ import (
 
 	"cb/internal/config"
 	"cb/internal/hint"
-	"cb/internal/report"
+	"cb/internal/view/report"
 	"cb/store"
 )
 

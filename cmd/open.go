@@ -1,11 +1,11 @@
 package cmd
 
 import (
-	"cb/internal/call"
 	"cb/internal/circuits"
 	"cb/internal/config"
-	"cb/internal/outbox"
-	"cb/internal/proc"
+	"cb/internal/job/call"
+	"cb/internal/job/proc"
+	"cb/internal/notify/outbox"
 )
 
 // access is what a subcommand that makes no call does with the store.

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cb/internal/breaker"
-	"cb/internal/report"
+	"cb/internal/view/report"
 )
 
 func (a *app) psCommand() *cobra.Command {

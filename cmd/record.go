@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cb/internal/call"
 	"cb/internal/config"
 	"cb/internal/hint"
+	"cb/internal/job/call"
 )
 
 func (a *app) recordCommand() *cobra.Command {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cb/internal/page"
-	"cb/internal/past"
-	"cb/internal/report"
+	"cb/internal/view/page"
+	"cb/internal/view/past"
+	"cb/internal/view/report"
 )
 
 type reportOptions struct {

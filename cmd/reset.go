@@ -3,7 +3,7 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"cb/internal/outbox"
+	"cb/internal/notify/outbox"
 )
 
 func (a *app) resetCommand() *cobra.Command {

@@ -12,8 +12,8 @@ import (
 
 	"cb/internal/config"
 	"cb/internal/hint"
-	"cb/internal/proc"
-	"cb/internal/report"
+	"cb/internal/job/proc"
+	"cb/internal/view/report"
 )
 
 // app is what the subcommands share.

@@ -7,7 +7,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/config"
-	"cb/internal/report"
+	"cb/internal/view/report"
 )
 
 func (a *app) runCommand() *cobra.Command {

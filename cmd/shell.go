@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"cb/internal/call"
 	"cb/internal/config"
-	"cb/internal/crontab"
-	"cb/internal/proc"
+	"cb/internal/cron/crontab"
+	"cb/internal/job/call"
+	"cb/internal/job/proc"
 	"cb/store"
 )
 

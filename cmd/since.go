@@ -7,7 +7,7 @@ import (
 
 	"cb/internal/config"
 	"cb/internal/hint"
-	"cb/internal/past"
+	"cb/internal/view/past"
 )
 
 // parseSince reads a length of time, a date, or a date with a time. One with no zone is local.

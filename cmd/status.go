@@ -13,7 +13,7 @@ import (
 	"cb/internal/circuits"
 	"cb/internal/config"
 	"cb/internal/hint"
-	"cb/internal/report"
+	"cb/internal/view/report"
 )
 
 type statusOptions struct {

@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cb/internal/alert"
 	"cb/internal/breaker"
 	"cb/internal/config"
-	"cb/internal/cronjobs"
+	"cb/internal/cron/jobs"
+	"cb/internal/notify/alert"
 	"cb/internal/watchdog"
 )
 
@@ -27,7 +27,7 @@ prints. It is one pass, for a crontab line of its own, and prints only news.`,
 				return usageError(c, "the name of a FILE is empty")
 			}
 			if len(files) == 0 {
-				files = []string{cronjobs.Installed}
+				files = []string{jobs.Installed}
 			}
 			return a.watchdog(files, system)
 		},

@@ -17,9 +17,9 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/circuits"
-	"cb/internal/past"
 	"cb/internal/test/testbed"
 	"cb/internal/test/testbed/example"
+	"cb/internal/view/past"
 	"cb/store"
 	"cb/store/file"
 	"cb/store/redis"

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/past"
+	"cb/internal/view/past"
 	"cb/store"
 	"cb/store/storetest"
 )

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/proc"
+	"cb/internal/job/proc"
 	"cb/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/report"
+	"cb/internal/view/report"
 	"cb/store"
 )
 

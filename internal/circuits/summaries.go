@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"cb/internal/breaker"
-	"cb/internal/past"
+	"cb/internal/view/past"
 	"cb/store"
 )
 

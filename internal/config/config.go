@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"time"
 
-	"cb/internal/alert"
 	"cb/internal/breaker"
 	"cb/internal/hint"
+	"cb/internal/notify/alert"
 )
 
 // Settings are the settings in force for one call.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"cb/internal/alert"
 	"cb/internal/breaker"
 	"cb/internal/hint"
+	"cb/internal/notify/alert"
 )
 
 // These are the parsers of names and URLs. An empty value in the file, or "off", undoes

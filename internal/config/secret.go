@@ -12,8 +12,8 @@ import (
 	"strings"
 	"syscall"
 
-	"cb/internal/alert"
 	"cb/internal/hint"
+	"cb/internal/notify/alert"
 )
 
 // Warnings gives an error for each secret of --alert and --ping that is missing or bad. They

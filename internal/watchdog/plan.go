@@ -15,8 +15,8 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/config"
-	"cb/internal/cronjobs"
-	"cb/internal/crontab"
+	"cb/internal/cron/crontab"
+	"cb/internal/cron/jobs"
 	"cb/internal/schedule"
 )
 
@@ -45,14 +45,14 @@ func (w *Watchdog) readPlan(sources []string, system bool) (*plan, error) {
 		owner:     fmt.Sprint(w.Circuits.Host, " ", os.Geteuid(), " "),
 		schedules: map[string][]wanted{}, unwatched: map[string]string{}, complete: map[string]bool{}, warn: w.Log.WarnOnce(),
 	}
-	var crontabs []*cronjobs.Crontab
+	var crontabs []*jobs.Crontab
 	var failures []error
-	reader := cronjobs.NewReader(w.Settings.Flags, w.Settings.Location())
+	reader := jobs.NewReader(w.Settings.Flags, w.Settings.Location())
 	for _, source := range sources {
 		tab, err := reader.Read(source, system)
-		p.complete[p.owner+tab.Key] = errors.Is(err, cronjobs.ErrNoCrontab) || err == nil && tab.Untrusted == nil && !tab.Doubtful()
+		p.complete[p.owner+tab.Key] = errors.Is(err, jobs.ErrNoCrontab) || err == nil && tab.Untrusted == nil && !tab.Doubtful()
 		switch {
-		case errors.Is(err, cronjobs.ErrNoCrontab), errors.Is(err, cronjobs.ErrNoProgram):
+		case errors.Is(err, jobs.ErrNoCrontab), errors.Is(err, jobs.ErrNoProgram):
 		case err != nil:
 			failures = append(failures, err)
 		case tab.Untrusted != nil:
@@ -73,8 +73,8 @@ func (w *Watchdog) readPlan(sources []string, system bool) (*plan, error) {
 	return p, errors.Join(failures...)
 }
 
-func (w *Watchdog) addCrontab(p *plan, tab *cronjobs.Crontab, all []*cronjobs.Crontab) error {
-	jobsOf := map[string][]*cronjobs.Job{}
+func (w *Watchdog) addCrontab(p *plan, tab *jobs.Crontab, all []*jobs.Crontab) error {
+	jobsOf := map[string][]*jobs.Job{}
 	for _, job := range tab.Jobs {
 		name, err := w.circuitOf(job)
 		if err != nil {
@@ -105,7 +105,7 @@ func (w *Watchdog) addCrontab(p *plan, tab *cronjobs.Crontab, all []*cronjobs.Cr
 
 // circuitOf gives "" for a job that is left out. Crons differ on a bare %, so such a line can have
 // either of two circuits, and the one that was called last tells which.
-func (w *Watchdog) circuitOf(job *cronjobs.Job) (name string, _ error) {
+func (w *Watchdog) circuitOf(job *jobs.Job) (name string, _ error) {
 	if job.Unwatched != "" {
 		return "", nil
 	}
@@ -124,16 +124,16 @@ func (w *Watchdog) circuitOf(job *cronjobs.Job) (name string, _ error) {
 
 // cronZone gives the zone that cron goes by. A TZ that a crontab sets reaches its jobs, and so
 // perhaps the watchdog, but does not move their times.
-func cronZone(crontabs []*cronjobs.Crontab) (string, error) {
-	setsOwnTZ := func(job *cronjobs.Job) bool { return job.Getenv("TZ") == os.Getenv("TZ") }
-	if os.Getenv("TZ") != "" && slices.ContainsFunc(crontabs, func(tab *cronjobs.Crontab) bool { return slices.ContainsFunc(tab.Jobs, setsOwnTZ) }) {
+func cronZone(crontabs []*jobs.Crontab) (string, error) {
+	setsOwnTZ := func(job *jobs.Job) bool { return job.Getenv("TZ") == os.Getenv("TZ") }
+	if os.Getenv("TZ") != "" && slices.ContainsFunc(crontabs, func(tab *jobs.Crontab) bool { return slices.ContainsFunc(tab.Jobs, setsOwnTZ) }) {
 		return schedule.SystemZone()
 	}
 	return schedule.LocalZone()
 }
 
 // scheduleOfLines joins the lines of one crontab that call one circuit.
-func scheduleOfLines(jobs []*cronjobs.Job, zone string) (op breaker.SetSchedule) {
+func scheduleOfLines(jobs []*jobs.Job, zone string) (op breaker.SetSchedule) {
 	var times, lines []string
 	for _, job := range jobs {
 		if set := job.Settings.Schedule; set == nil {

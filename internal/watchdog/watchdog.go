@@ -13,12 +13,12 @@ import (
 	"slices"
 	"time"
 
-	"cb/internal/alert"
 	"cb/internal/breaker"
 	"cb/internal/circuits"
 	"cb/internal/config"
-	"cb/internal/outbox"
-	"cb/internal/report"
+	"cb/internal/notify/alert"
+	"cb/internal/notify/outbox"
+	"cb/internal/view/report"
 	"cb/store"
 )
 

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/page"
 	"cb/internal/test/testbed/browser"
 	"cb/internal/test/testbed/example"
+	"cb/internal/view/page"
 )
 
 func main() {
