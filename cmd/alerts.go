@@ -60,7 +60,7 @@ func (a *app) alerts(o alertsOptions) error {
 	if err != nil {
 		return err
 	}
-	dispatcher := outbox.Dispatcher{Sender: a.sender(chosen.Circuits), Settings: settings}
+	dispatcher := outbox.Dispatcher{Sender: a.sender(chosen.Client), Settings: settings}
 	var left int
 	if o.send {
 		left, err = dispatcher.SendAll(chosen)
@@ -93,11 +93,11 @@ func (a *app) testAlerts(name string) error {
 	if err != nil {
 		return err
 	}
-	cs, _, err := a.open(reading)
+	cl, _, err := a.open(reading)
 	if err != nil {
 		return err
 	}
-	dispatcher := outbox.Dispatcher{Sender: a.sender(cs), Settings: settings}
+	dispatcher := outbox.Dispatcher{Sender: a.sender(cl), Settings: settings}
 	failures, err := dispatcher.Test(name)
 	if failures != nil {
 		return problem{failures}

@@ -80,12 +80,12 @@ func (a *app) completeName(c *cobra.Command, args []string, begun string) ([]str
 // waiting at a prompt, so a store that is away gets a moment and no complaint.
 func (a *app) completeNames(_ *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
 	a.flags[config.StoreTimeout], a.log.W = "500ms", io.Discard
-	cs, _, err := a.open(reading)
+	cl, _, err := a.open(reading)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	var names []string
-	if all, _ := cs.Select(nil); all != nil {
+	if all, _ := cl.Select(nil); all != nil {
 		names = all.Names
 	}
 	return slices.DeleteFunc(names, func(name string) bool {

@@ -11,9 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"cb/internal/breaker"
-	"cb/internal/circuits"
+	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/hint"
+	"cb/internal/human"
 	"cb/internal/view/report"
 )
 
@@ -48,12 +49,12 @@ func (a *app) config(circuit config.Circuit, all bool) error {
 	if err != nil {
 		return err
 	}
-	cs, err := circuits.Open(settings, true, a.log.Warn)
+	cl, err := client.Open(settings, true, a.log.Warn)
 	if err != nil {
 		return err
 	}
 	rows := [][]string{{"SETTING", "VALUE", "FROM"}}
-	for _, s := range settings.Explain(cs.String()) {
+	for _, s := range settings.Explain(cl.String()) {
 		if s.IsSet || all {
 			rows = append(rows, []string{s.Name, cmp.Or(s.Value, "-"), s.Origin})
 		}
@@ -62,29 +63,29 @@ func (a *app) config(circuit config.Circuit, all bool) error {
 		if circuit.Name == "" && breaker.IsPattern(table) {
 			rows = append(rows, []string{"pattern", table, "see cb config NAME"})
 		} else if circuit.Name == "" {
-			rows = append(rows, []string{"circuit", table, "see " + report.ShellWords("cb", "config", table)})
+			rows = append(rows, []string{"circuit", table, "see " + human.ShellWords("cb", "config", table)})
 		}
 	}
 	if circuit.Name != "" && !circuit.HasTable(tables) {
 		a.log.Error(hint.Near(fmt.Errorf("the config file has no table for %s", hint.Quote(circuit.Name)), circuit.Name, tables))
 	}
-	a.warnOfUnusedTables(cs, tables)
+	a.warnOfUnusedTables(cl, tables)
 	const widest = 24
 	return report.Columns(os.Stdout, widest, rows)
 }
 
 // warnOfUnusedTables catches a misspelt name. It says nothing if the store does not answer soon.
-func (a *app) warnOfUnusedTables(cs *circuits.Circuits, tables []string) {
+func (a *app) warnOfUnusedTables(cl *client.Client, tables []string) {
 	if len(tables) == 0 {
 		return
 	}
-	cs.Timeout = 500 * time.Millisecond
-	ctx, cancel := cs.Within(context.Background())
+	cl.Timeout = 500 * time.Millisecond
+	ctx, cancel := cl.Within(context.Background())
 	defer cancel()
-	names, err := cs.Names()
+	names, err := cl.Names()
 	for _, table := range tables {
 		_, found := slices.BinarySearch(names, table)
-		if err == nil && !found && !patternApplies(ctx, cs, table, names) {
+		if err == nil && !found && !patternApplies(ctx, cl, table, names) {
 			a.log.Error(hint.Near(fmt.Errorf("warning: the table %s matches no circuit yet", hint.Quote(table)), table, names))
 		}
 	}
@@ -92,12 +93,12 @@ func (a *app) warnOfUnusedTables(cs *circuits.Circuits, tables []string) {
 
 // patternApplies reports whether a table is a pattern that matches a name which cb run did not
 // derive. It reports true if it cannot tell.
-func patternApplies(ctx context.Context, cs *circuits.Circuits, table string, names []string) bool {
+func patternApplies(ctx context.Context, cl *client.Client, table string, names []string) bool {
 	return breaker.IsPattern(table) && slices.ContainsFunc(names, func(name string) bool {
 		if !breaker.Match(table, name) {
 			return false
 		}
-		l, err := cs.Read(ctx, name)
+		l, err := cl.Read(ctx, name)
 		return err != nil || ctx.Err() != nil || !l.Circuits[0].IsDerived()
 	})
 }

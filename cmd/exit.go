@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strconv"
 
-	"cb/internal/circuits"
+	"cb/internal/client"
 	"cb/internal/job/proc"
 )
 
@@ -45,7 +45,7 @@ func (a *app) exitCode(err error) int {
 	case err != nil && !isStatus && !isStop:
 		a.log.Error(err)
 		status = exitError
-		if errors.Is(err, circuits.ErrUnknown) || errors.Is(err, circuits.ErrNotDrained) {
+		if errors.Is(err, client.ErrUnknown) || errors.Is(err, client.ErrNotDrained) {
 			status = exitProblem
 		}
 	}

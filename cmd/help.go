@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"cb/internal/config"
+	"cb/internal/human"
 )
 
 func helpCommand() *cobra.Command {
@@ -124,13 +125,8 @@ func writeFlag(b *strings.Builder, f *pflag.Flag) {
 	if f.Shorthand != "" {
 		line = "  -" + f.Shorthand + "," + line[1:]
 	}
-	line = fmt.Sprintf("%-*s", indent-1, line)
-	for word := range strings.FieldsSeq(help) {
-		if len(line)+1+len(word) > width {
-			b.WriteString(line + "\n")
-			line = strings.Repeat(" ", indent-1)
-		}
-		line += " " + word
+	for _, part := range human.Wrap(help, width-indent) {
+		fmt.Fprintf(b, "%-*s %s\n", indent-1, line, part)
+		line = ""
 	}
-	b.WriteString(line + "\n")
 }

@@ -13,6 +13,7 @@ import (
 
 	"cb/internal/config"
 	"cb/internal/hint"
+	"cb/internal/human"
 	"cb/internal/view/report"
 	"cb/store"
 )
@@ -47,11 +48,11 @@ cb run --quiet keeps the last 32 KiB of each of the last 10 failures, and
 
 // logs is given 0 if no run was chosen.
 func (a *app) logs(name string, nth int, asJSON bool) error {
-	cs, _, err := a.open(reading)
+	cl, _, err := a.open(reading)
 	if err != nil {
 		return err
 	}
-	kept, err := cs.Outputs(name)
+	kept, err := cl.Outputs(name)
 	if err != nil {
 		return err
 	}
@@ -61,7 +62,7 @@ func (a *app) logs(name string, nth int, asJSON bool) error {
 		missing = problem{hint.With(fmt.Errorf("%s: no output is kept", name),
 			"cb -c and --quiet keep what a failure prints, unless the job redirects it; --keep-output all keeps that of any run")}
 	case index < 0:
-		kept, missing = nil, problem{fmt.Errorf("%s: the output of only %s is kept", name, report.Plural(len(kept), "run"))}
+		kept, missing = nil, problem{fmt.Errorf("%s: the output of only %s is kept", name, human.Plural(len(kept), "run"))}
 	case nth > 0 || !asJSON:
 		kept = kept[index : index+1]
 	}
@@ -79,7 +80,7 @@ func (a *app) printOutput(name string, output *store.KeptOutput) error {
 	text := output.Text
 	if term.IsTerminal(1) {
 		a.log.Printf("%s: %s", name, report.OutputHeading(output, time.Now()))
-		text = strings.TrimSuffix(report.SafeLines(text), "\n") + "\n"
+		text = strings.TrimSuffix(human.SafeLines(text), "\n") + "\n"
 	}
 	_, err := io.WriteString(os.Stdout, text)
 	return err

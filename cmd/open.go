@@ -1,7 +1,7 @@
 package cmd
 
 import (
-	"cb/internal/circuits"
+	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/job/call"
 	"cb/internal/job/proc"
@@ -18,22 +18,22 @@ const (
 )
 
 // open opens the store for a subcommand that makes no call.
-func (a *app) open(how access) (*circuits.Circuits, *config.Admin, error) {
+func (a *app) open(how access) (*client.Client, *config.Admin, error) {
 	settings, err := config.LoadAdmin(a.flags, how == alerting)
 	if err != nil {
 		return nil, nil, err
 	}
-	cs, err := circuits.Open(settings.Settings, how == reading, a.log.Warn)
-	return cs, settings, err
+	cl, err := client.Open(settings.Settings, how == reading, a.log.Warn)
+	return cl, settings, err
 }
 
 // choose opens the store, and chooses the circuits that the words stand for.
-func (a *app) choose(how access, words []string) (*circuits.Selection, *config.Admin, error) {
-	cs, settings, err := a.open(how)
+func (a *app) choose(how access, words []string) (*client.Selection, *config.Admin, error) {
+	cl, settings, err := a.open(how)
 	if err != nil {
 		return nil, nil, err
 	}
-	chosen, err := cs.Select(words)
+	chosen, err := cl.Select(words)
 	return chosen, settings, err
 }
 
@@ -51,13 +51,13 @@ func (a *app) callWith(settings *config.Settings, name string) (*call.Call, erro
 	for _, warning := range settings.Warnings() {
 		a.log.Warn(warning)
 	}
-	cs, err := circuits.Open(settings, false, a.log.Warn)
+	cl, err := client.Open(settings, false, a.log.Warn)
 	return &call.Call{
-		Name: name, Settings: settings, Circuits: cs, Signals: a.signals, Streams: a.streams, Log: a.log,
+		Name: name, Settings: settings, Client: cl, Signals: a.signals, Streams: a.streams, Log: a.log,
 		Clock: call.SystemClock{}, Runner: proc.Command.Run,
 	}, err
 }
 
-func (a *app) sender(cs *circuits.Circuits) *outbox.Sender {
-	return &outbox.Sender{Circuits: cs, Signals: a.signals, Log: a.log}
+func (a *app) sender(cl *client.Client) *outbox.Sender {
+	return &outbox.Sender{Client: cl, Signals: a.signals, Log: a.log}
 }

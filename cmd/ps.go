@@ -38,11 +38,11 @@ kill its PID. It needs only read permission, and changes nothing.
 }
 
 func (a *app) ps(words []string, asJSON bool) error {
-	cs, _, err := a.open(reading)
+	cl, _, err := a.open(reading)
 	if err != nil {
 		return err
 	}
-	chosen, err := cs.Running(words)
+	chosen, err := cl.Running(words)
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func (a *app) report(o reportOptions) error {
 		return unreadable
 	}
 	if empty && !o.json && !o.html {
-		a.log.Printf("no circuits in the store %s", chosen.Circuits)
+		a.log.Printf("no circuits in the store %s", chosen.Client)
 	}
 	return cmp.Or(printer.Close(), unreadable)
 }

@@ -39,13 +39,13 @@ func (a *app) reset(words []string) error {
 		return err
 	}
 	closed := 0
-	dispatcher := outbox.Dispatcher{Sender: a.sender(chosen.Circuits), Settings: settings}
+	dispatcher := outbox.Dispatcher{Sender: a.sender(chosen.Client), Settings: settings}
 	err = dispatcher.Reset(chosen, func(name string) {
 		closed++
 		a.log.Printf("%s: closed", name)
 	})
 	if err == nil && closed == 0 {
-		a.log.Printf("nothing to reset in the store %s", chosen.Circuits)
+		a.log.Printf("nothing to reset in the store %s", chosen.Client)
 	}
 	return err
 }

@@ -11,15 +11,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"cb/internal/config"
+	"cb/internal/console"
 	"cb/internal/hint"
 	"cb/internal/job/proc"
-	"cb/internal/view/report"
 )
 
 // app is what the subcommands share.
 type app struct {
 	flags   config.Flags
-	log     report.Log
+	log     console.Log
 	signals *proc.Signals
 	streams proc.Streams
 }

@@ -1,13 +1,11 @@
 package cmd
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"cb/internal/breaker"
 	"cb/internal/config"
-	"cb/internal/view/report"
+	"cb/internal/human"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -46,7 +44,7 @@ func (a *app) run(args []string) error {
 	name, named := a.flags[config.Name]
 	var command, directory string
 	if !named {
-		command, directory = cutText(report.ShellWords(args...), longestCommand), workingDirectory()
+		command, directory = human.Head(human.ShellWords(args...), longestCommand), workingDirectory()
 		name = breaker.DeriveName(directory, args)
 	}
 	run, err := a.call(a.flags, config.Run, config.Circuit{Name: name, Derived: !named})
@@ -55,9 +53,4 @@ func (a *app) run(args []string) error {
 	}
 	run.Args, run.Command, run.Directory = args, command, directory
 	return ending(run.Run())
-}
-
-// cutText gives as much of a text as fits in so many bytes, as UTF-8.
-func cutText(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }

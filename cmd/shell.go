@@ -11,6 +11,7 @@ import (
 
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
+	"cb/internal/human"
 	"cb/internal/job/call"
 	"cb/internal/job/proc"
 	"cb/store"
@@ -93,7 +94,7 @@ func (a *app) lineCall(line string) (_ *call.Call, err error) {
 	}
 	guarded, err := a.callWith(settings, name)
 	if !explicit && !settings.Private { // a line can hold a password
-		guarded.Command = cutText(line, longestLine)
+		guarded.Command = human.Head(line, longestLine)
 	}
 	return guarded, err
 }

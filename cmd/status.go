@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"cb/internal/breaker"
-	"cb/internal/circuits"
+	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/hint"
 	"cb/internal/view/report"
@@ -75,7 +75,7 @@ func (a *app) status(o statusOptions) error {
 	if chosen == nil || unknown != nil && len(chosen.Names) == 0 && !o.json {
 		return unknown
 	}
-	printer := a.statusPrinter(o, chosen.Circuits)
+	printer := a.statusPrinter(o, chosen.Client)
 	var problems []string
 	found, listed := 0, 0
 	unreadable := chosen.Each(func(c *breaker.Snapshot) error {
@@ -97,7 +97,7 @@ func (a *app) status(o statusOptions) error {
 	}
 
 	if found == 0 && (o.check || !o.json && !o.prometheus) {
-		a.log.Printf("no circuits in the store %s", chosen.Circuits)
+		a.log.Printf("no circuits in the store %s", chosen.Client)
 	} else if listed == 0 && !o.json && !o.prometheus {
 		a.explainEmpty("no circuit is failing")
 	}
@@ -110,7 +110,7 @@ func (a *app) status(o statusOptions) error {
 	return nil
 }
 
-func (a *app) statusPrinter(o statusOptions, cs *circuits.Circuits) report.Printer {
+func (a *app) statusPrinter(o statusOptions, cl *client.Client) report.Printer {
 	switch {
 	case o.json:
 		return report.CircuitsJSON(os.Stdout)
@@ -119,7 +119,7 @@ func (a *app) statusPrinter(o statusOptions, cs *circuits.Circuits) report.Print
 	case !isOneName(o.words):
 		return view().Table()
 	case a.flags.Has(config.Store):
-		return view().Full("--store", cs.String())
+		return view().Full("--store", cl.String())
 	case a.flags.Has(config.FileFlag):
 		return view().Full("--config", a.flags[config.FileFlag])
 	}

@@ -38,14 +38,14 @@ prints. It is one pass, for a crontab line of its own, and prints only news.`,
 }
 
 func (a *app) watchdog(files []string, system bool) error {
-	cs, settings, err := a.open(alerting)
+	cl, settings, err := a.open(alerting)
 	if err != nil {
 		return err
 	}
 	for _, warning := range settings.Warnings() {
 		a.log.Warn(warning)
 	}
-	w := watchdog.Watchdog{Circuits: cs, Settings: settings, Sender: a.sender(cs), Log: a.log}
+	w := watchdog.Watchdog{Client: cl, Settings: settings, Sender: a.sender(cl), Log: a.log}
 	err = w.Pass(files, system)
 
 	result := alert.Result{Outcome: breaker.Success}
@@ -53,7 +53,7 @@ func (a *app) watchdog(files []string, system bool) error {
 		result = alert.Result{Outcome: breaker.Failure, ExitCode: exitError, Line: err.Error()}
 	}
 	pings := alert.NewPings(settings.Monitors)
-	pings.End(cs.Caller().ID, result)
+	pings.End(cl.Caller().ID, result)
 	_, missed := pings.Wait()
 	for _, warning := range missed {
 		a.log.Warn(warning)

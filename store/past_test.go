@@ -16,7 +16,6 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"cb/internal/breaker"
-	"cb/internal/circuits"
 	"cb/internal/test/testbed"
 	"cb/internal/test/testbed/example"
 	"cb/internal/view/past"

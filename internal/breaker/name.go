@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"cb/internal/human"
 )
 
 const maxName = 200
@@ -53,5 +55,5 @@ func DeriveName(dir string, args []string) string {
 	if base[0] == '-' {
 		base = "_" + base[1:]
 	}
-	return strings.ToValidUTF8(base[:min(len(base), maxName-len(suffix))], "") + suffix
+	return human.Head(base, maxName-len(suffix)) + suffix
 }

@@ -42,7 +42,7 @@ type wanted struct {
 // readPlan gives a plan of what it could read, beside any error.
 func (w *Watchdog) readPlan(sources []string, system bool) (*plan, error) {
 	p := &plan{
-		owner:     fmt.Sprint(w.Circuits.Host, " ", os.Geteuid(), " "),
+		owner:     fmt.Sprint(w.Client.Host, " ", os.Geteuid(), " "),
 		schedules: map[string][]wanted{}, unwatched: map[string]string{}, complete: map[string]bool{}, warn: w.Log.WarnOnce(),
 	}
 	var crontabs []*jobs.Crontab
@@ -112,7 +112,7 @@ func (w *Watchdog) circuitOf(job *jobs.Job) (name string, _ error) {
 	if len(job.Circuits) == 1 {
 		return job.Circuits[0], nil
 	}
-	l, err := w.Circuits.Read(context.Background(), slices.Sorted(slices.Values(job.Circuits))...)
+	l, err := w.Client.Read(context.Background(), slices.Sorted(slices.Values(job.Circuits))...)
 	var lastCall time.Time
 	for i := range l.Circuits {
 		if c := &l.Circuits[i]; c.LastCall.After(lastCall) {

@@ -14,8 +14,9 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/circuits"
+	"cb/internal/client"
 	"cb/internal/config"
+	"cb/internal/console"
 	"cb/internal/notify/alert"
 	"cb/internal/notify/outbox"
 	"cb/internal/view/report"
@@ -24,17 +25,17 @@ import (
 
 // Watchdog is what a pass works with.
 type Watchdog struct {
-	Circuits *circuits.Circuits
+	Client   *client.Client
 	Settings *config.Admin
 	Sender   *outbox.Sender
-	Log      report.Log
+	Log      console.Log
 }
 
 // Pass reads the crontabs, and then looks at every circuit of the store. What fails does not
 // stop the rest, and is the error in the end.
 func (w *Watchdog) Pass(crontabs []string, system bool) error {
 	plan, unreadable := w.readPlan(crontabs, system)
-	all, err := w.Circuits.Select(nil)
+	all, err := w.Client.Select(nil)
 	if err != nil {
 		return errors.Join(unreadable, err)
 	}
@@ -118,7 +119,7 @@ func (w *Watchdog) destinations(c *breaker.Circuit, plan *plan) []alert.Destinat
 func (w *Watchdog) apply(c *breaker.Snapshot, op breaker.Op) (breaker.Event, error) {
 	ev, err := store.Try(&c.Circuit, op, c.Now)
 	if err == nil && ev.Changed {
-		ev, err = w.Circuits.ApplyUnlogged(context.Background(), c.Name, op)
+		ev, err = w.Client.ApplyUnlogged(context.Background(), c.Name, op)
 	}
 	if err == nil {
 		c.Circuit, c.Now = ev.Circuit, ev.Now
@@ -128,7 +129,7 @@ func (w *Watchdog) apply(c *breaker.Snapshot, op breaker.Op) (breaker.Event, err
 
 // caller is new for each op, since an alert's ID comes from it.
 func (w *Watchdog) caller(c *breaker.Circuit, plan *plan) breaker.Caller {
-	by, settings := w.Circuits.Caller(), w.settingsOf(c, plan)
+	by, settings := w.Client.Caller(), w.settingsOf(c, plan)
 	to := w.Settings.Settings.Destinations()
 	if len(to) == 0 {
 		to = settings.Destinations()

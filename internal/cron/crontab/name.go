@@ -13,6 +13,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
+	"cb/internal/human"
 )
 
 // Prefix begins the name of each circuit that is named after its line.
@@ -107,7 +108,7 @@ func derivedName(program, line string, owner Owner) string {
 		}
 		return r
 	}, plain(strings.ReplaceAll(program, Unknown, "")))
-	program = strings.ToValidUTF8(program[:min(len(program), maxProgram)], "")
+	program = human.Head(program, maxProgram)
 	return fmt.Sprintf("%s%s-%x", Prefix, cmp.Or(program, "sh"), sum[:4])
 }
 

@@ -106,7 +106,7 @@ func (c *Call) splay(ctx context.Context) error {
 	if c.Settings.Splay == 0 || c.Settings.Force || term.IsTerminal(0) {
 		return nil
 	}
-	return c.Clock.Sleep(ctx, shareOf(c.Settings.Splay, c.Circuits.Host, c.Name))
+	return c.Clock.Sleep(ctx, shareOf(c.Settings.Splay, c.Client.Host, c.Name))
 }
 
 // shareOf uses SHA-256, because quicker hashes give similar names similar shares.

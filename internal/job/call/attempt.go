@@ -120,7 +120,7 @@ func (c *Call) awaitRetry(stopped context.Context, g *grant, failed *attempt, tr
 
 // checkCircuit gives nil if the store does not answer, since the job comes first.
 func (c *Call) checkCircuit(ctx context.Context, g *grant) error {
-	l, err := c.Circuits.Read(ctx, c.Name)
+	l, err := c.Client.Read(ctx, c.Name)
 	if err != nil || !l.Circuits[0].StopsRetries(&c.Settings.Policy, g.ticket, c.Settings.Force, l.Now) {
 		return nil
 	}
@@ -131,7 +131,7 @@ func (c *Call) checkLocks(ctx context.Context, g *grant) error {
 	if g.lease == nil {
 		return nil
 	}
-	ctx, cancel := c.Circuits.Within(ctx)
+	ctx, cancel := c.Client.Within(ctx)
 	defer cancel()
 	return g.lease.Check(ctx)
 }

@@ -12,11 +12,11 @@ import (
 	"math/rand/v2"
 
 	"cb/internal/breaker"
-	"cb/internal/circuits"
+	"cb/internal/client"
 	"cb/internal/config"
+	"cb/internal/console"
 	"cb/internal/job/proc"
 	"cb/internal/notify/alert"
-	"cb/internal/view/report"
 	"cb/store"
 )
 
@@ -30,12 +30,12 @@ type Call struct {
 	// Command and Directory say what a derived name stands for, and are stored with its circuit.
 	Command, Directory string
 
-	Circuits *circuits.Circuits
-	Signals  *proc.Signals
-	Streams  proc.Streams
-	Log      report.Log
-	Clock    Clock
-	Runner   func(proc.Command, *proc.Signals) proc.Exit // for the job and the fallback
+	Client  *client.Client
+	Signals *proc.Signals
+	Streams proc.Streams
+	Log     console.Log
+	Clock   Clock
+	Runner  func(proc.Command, *proc.Signals) proc.Exit // for the job and the fallback
 }
 
 // Run guards the job.
@@ -65,7 +65,7 @@ func (c *Call) hasJob() bool { return c.Args != nil }
 func (c *Call) caller(id uint64) breaker.Caller {
 	s := c.Settings
 	by := breaker.Caller{
-		ID: id, Host: c.Circuits.Host, Policy: s.Policy, Notify: alert.Stored(s.Destinations()),
+		ID: id, Host: c.Client.Host, Policy: s.Policy, Notify: alert.Stored(s.Destinations()),
 		Command: c.Command, Directory: c.Directory, DropsCommand: s.IsLine() && c.Command == "",
 	}
 	if s.Schedule != nil {
@@ -85,5 +85,5 @@ func (c *Call) finishOp(id uint64, ticket breaker.Ticket, result breaker.Judged)
 // apply makes a change to the call's circuit.
 func (c *Call) apply(ctx context.Context, change store.Change) (breaker.Event, error) {
 	change.Name = c.Name
-	return c.Circuits.Store.Apply(ctx, change)
+	return c.Client.Store.Apply(ctx, change)
 }

@@ -21,7 +21,7 @@ type question struct {
 // decide asks the circuit once, within one --store-timeout. Only a grant holds a mark or a lock
 // afterwards. With a *lostRuns error comes the refusal that stands so far, if there is one.
 func (c *Call) decide(stopped context.Context, q question) (decision, error) {
-	ctx, cancel := c.Circuits.Within(stopped)
+	ctx, cancel := c.Client.Within(stopped)
 	defer cancel()
 
 	r, stands, err := c.readAndCommit(ctx, q)
@@ -70,7 +70,7 @@ func (c *Call) readAndCommit(ctx context.Context, q question) (r *reading, stand
 func (c *Call) prepare(ctx context.Context, q question) (*reading, error) {
 	// A store never takes back a mark that has been released, so each round has an ID of its own.
 	request := breaker.Request{
-		Caller: c.caller(c.Circuits.Caller().ID), Force: c.Settings.Force, CanWait: q.canWait, Quiet: c.isQuiet(),
+		Caller: c.caller(c.Client.Caller().ID), Force: c.Settings.Force, CanWait: q.canWait, Quiet: c.isQuiet(),
 		Prepared: c.isPreparedAtOnce(q.canWait),
 	}
 	first, err := c.read(ctx, q, request, locks{})
@@ -144,7 +144,7 @@ func (c *Call) decideWithoutStore(ctx context.Context, r *reading, stands *refus
 	if lockFailed {
 		fault = noLock.error
 	}
-	fault = c.Circuits.Named(fault)
+	fault = c.Client.Named(fault)
 	if c.Settings.RequireStore {
 		return decision{}, fmt.Errorf("not run, because of --require-store: %w", fault)
 	}

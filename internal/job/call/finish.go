@@ -72,14 +72,14 @@ func (c *Call) giveUp(cause error, pings *alert.Pings) error {
 	const exitCode = 125
 	if _, stopped := errors.AsType[proc.Stop](cause); !stopped {
 		c.Signals.Release()
-		pings.End(c.Circuits.Caller().ID, alert.Result{Outcome: breaker.Failure, ExitCode: exitCode, Line: cause.Error()})
+		pings.End(c.Client.Caller().ID, alert.Result{Outcome: breaker.Failure, ExitCode: exitCode, Line: cause.Error()})
 		c.awaitPings(pings, &breaker.Event{}, false)
 	}
 	return cause
 }
 
 func (c *Call) sender() *outbox.Sender {
-	return &outbox.Sender{Circuits: c.Circuits, Signals: c.Signals, Log: c.Log}
+	return &outbox.Sender{Client: c.Client, Signals: c.Signals, Log: c.Log}
 }
 
 func (c *Call) sendAlerts(ev *breaker.Event, losses lossAlerts) {
@@ -112,5 +112,5 @@ func (c *Call) awaitPings(pings *alert.Pings, ev *breaker.Event, recorded bool) 
 func (c *Call) note(op breaker.Op) (breaker.Event, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	return c.Circuits.Apply(ctx, c.Name, op)
+	return c.Client.Apply(ctx, c.Name, op)
 }

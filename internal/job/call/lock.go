@@ -72,7 +72,7 @@ func (c *Call) lock(ctx context.Context, orphans []orphanLock) (won locks, owner
 	}
 	slots, also := c.lockKeys()
 	slots = slices.DeleteFunc(slots, func(key string) bool { return ownerOf(key, orphans) != "" })
-	lease, slot, err := c.Circuits.Store.LockSlot(ctx, slots, also...)
+	lease, slot, err := c.Client.Store.LockSlot(ctx, slots, also...)
 	if taken, isTaken := errors.AsType[*store.TakenError](err); isTaken {
 		return won, c.describeOwner(report.Process(taken.Host, taken.PID), taken.Key), nil
 	}
@@ -123,7 +123,7 @@ func (c *Call) circuitOf(ctx context.Context, r *breaker.Run, view *store.View) 
 	if r.Circuit == c.Name {
 		return &view.Circuit
 	}
-	if l, err := c.Circuits.Read(ctx, r.Circuit); err == nil {
+	if l, err := c.Client.Read(ctx, r.Circuit); err == nil {
 		return &l.Circuits[0]
 	}
 	return &breaker.Circuit{}

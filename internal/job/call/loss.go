@@ -27,7 +27,7 @@ func (*lostRuns) Error() string { return "the circuit has lost runs" }
 // recordLoss records lost runs as a death by KILL, by this call's rules. The runs of one crash
 // can come to light one by one, and are still one failure.
 func (c *Call) recordLoss(stopped context.Context, lost *lostRuns, earlier []breaker.Event) (breaker.Event, error) {
-	ctx, cancel := c.Circuits.Within(stopped)
+	ctx, cancel := c.Client.Within(stopped)
 	defer cancel()
 	result := c.Settings.Judge.Judge(breaker.Result{ExitCode: proc.CodeKilled})
 	if slices.ContainsFunc(earlier, func(ev breaker.Event) bool { return ev.Outcome == breaker.Failure }) {

@@ -5,6 +5,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/config"
+	"cb/internal/human"
 	"cb/internal/job/proc"
 	"cb/internal/view/report"
 )
@@ -108,7 +109,7 @@ func (c *Call) resultLines(ev *breaker.Event, shown bool, cause string) (lines [
 func (c *Call) nextTry(ev *breaker.Event) string {
 	switch {
 	case c.Settings.Observe && c.Settings.IsLine():
-		return "cron goes on running the line; see " + report.ShellWords("cb", "status", c.Name)
+		return "cron goes on running the line; see " + human.ShellWords("cb", "status", c.Name)
 	case c.Settings.Observe:
 		return "--observe skips no call"
 	}

@@ -51,7 +51,7 @@ func (c *Call) read(ctx context.Context, q question, request breaker.Request, he
 		r.run = c.newRun(request.ID, query.Locks)
 		query.Run = &r.run
 	}
-	r.view, err = c.Circuits.Store.Query(ctx, query)
+	r.view, err = c.Client.Store.Query(ctx, query)
 	r.mark, r.request.Marked = r.view.Mark, r.view.Mark != nil
 	if err != nil {
 		return r, err
@@ -85,7 +85,7 @@ func (r *reading) ask() (err error) {
 
 func (c *Call) newRun(id uint64, locks []uint64) breaker.Run {
 	const longestHost = 64
-	s, host := c.Settings, c.Circuits.Host
+	s, host := c.Settings, c.Client.Host
 	return breaker.Run{
 		ID: id, Circuit: c.Name, Host: host[:min(len(host), longestHost)], PID: os.Getpid(), Origin: proc.Origin(),
 		Forced: s.Force, Claims: s.MinInterval > 0, Locks: locks, Timeout: s.Timeout,
@@ -96,9 +96,9 @@ func (c *Call) newRun(id uint64, locks []uint64) breaker.Run {
 // that have ended. A trial that cannot be asked about keeps its slot, as a ticket's does.
 func (c *Call) inspectRuns(ctx context.Context, view *store.View) (runs []breaker.Run, ended []uint64) {
 	circuit := &view.Circuit
-	runs, ended = c.Circuits.Inspect(view.Dead), c.Circuits.LapsedTrials(ctx, circuit, view.Now)
+	runs, ended = c.Client.Inspect(view.Dead), c.Client.LapsedTrials(ctx, circuit, view.Now)
 	if watched := circuit.Watched(view.Now); len(watched) > 0 {
-		if marks, err := c.Circuits.Runs(ctx, c.Name, watched...); err == nil {
+		if marks, err := c.Client.Runs(ctx, c.Name, watched...); err == nil {
 			runs, ended = append(runs, marks...), append(ended, circuit.EndedRuns(marks, view.Now)...)
 		}
 	}
@@ -121,7 +121,7 @@ func (c *Call) newestRun(ctx context.Context, q question, circuit *breaker.Circu
 	if c.Settings.MinInterval == 0 {
 		return began, nil
 	}
-	runs, err := c.Circuits.Runs(ctx, c.Name)
+	runs, err := c.Client.Runs(ctx, c.Name)
 	for _, r := range runs {
 		// The circuit itself counts the run that has its claim, and stops the moment that it fails.
 		if r.InProgress() && circuit.Began(&r) && (r.ID != circuit.Claim.ID || r.State == breaker.Orphaned) {
@@ -136,21 +136,21 @@ func (c *Call) unmetNeed(ctx context.Context, q question) (unmet string, _ error
 	if len(c.Settings.Needs) == 0 {
 		return "", nil
 	}
-	l, err := c.Circuits.Read(ctx, c.Settings.Needs...)
+	l, err := c.Client.Read(ctx, c.Settings.Needs...)
 	for i := range l.Circuits {
 		needed := &l.Circuits[i]
 		if state := needed.Status(l.Now).State; state != breaker.Closed && unmet == "" {
 			unmet = fmt.Sprintf("%s, which is %s", needed.Name, state)
 		}
 		if err == nil && !needed.Exists() && !c.hasRuns(ctx, needed.Name) {
-			q.warn(fmt.Errorf("--needs %s names no circuit in the store %s, and is ignored", hint.Quote(needed.Name), c.Circuits))
+			q.warn(fmt.Errorf("--needs %s names no circuit in the store %s, and is ignored", hint.Quote(needed.Name), c.Client))
 		}
 	}
 	return unmet, c.warnUnlessRequired(q, "the needed circuits", err)
 }
 
 func (c *Call) hasRuns(ctx context.Context, name string) bool {
-	runs, _ := c.Circuits.Runs(ctx, name) // it only saves a warning
+	runs, _ := c.Client.Runs(ctx, name) // it only saves a warning
 	return len(runs) > 0
 }
 

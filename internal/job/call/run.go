@@ -20,7 +20,7 @@ func (c *Call) run(stopped context.Context, g *grant, pings *alert.Pings) outcom
 	proc.ReserveThreads()
 	c.Signals.Shield()
 	if g.ticket.Trial != 0 && g.mark == nil {
-		c.Log.Warn(fmt.Errorf("this trial could not be marked in the store %s: if cb is killed, it keeps its slot until --trial-limit", c.Circuits))
+		c.Log.Warn(fmt.Errorf("this trial could not be marked in the store %s: if cb is killed, it keeps its slot until --trial-limit", c.Client))
 	}
 	command := c.command()
 	heartbeat := startHeartbeat(g)
@@ -65,7 +65,7 @@ func (c *Call) command() proc.Command {
 // record saves the result, and only then lets the next run in. If it cannot, it gives the
 // event that would have been, as far as that is known without the circuit.
 func (c *Call) record(g *grant, last *attempt, output *proc.Output) (_ breaker.Event, recorded bool) {
-	ctx, cancel := c.Circuits.Within(context.Background())
+	ctx, cancel := c.Client.Within(context.Background())
 	defer cancel()
 	defer g.release(ctx)
 	if !g.unguarded {
@@ -81,7 +81,7 @@ func (c *Call) record(g *grant, last *attempt, output *proc.Output) (_ breaker.E
 		if err == nil {
 			return ev, true
 		}
-		c.Log.Warn(fmt.Errorf("the result is not recorded: %w", c.Circuits.Named(err)))
+		c.Log.Warn(fmt.Errorf("the result is not recorded: %w", c.Client.Named(err)))
 	}
 	return breaker.Event{Entry: last.result.Entry()}, false
 }
@@ -119,7 +119,7 @@ func (c *Call) keptOutput(result *breaker.Judged, output *proc.Output) *store.Ke
 	if text == "" {
 		return nil
 	}
-	return &store.KeptOutput{Outcome: result.Outcome, ExitCode: result.ExitCode, Host: c.Circuits.Host, Text: text, Cut: cut}
+	return &store.KeptOutput{Outcome: result.Outcome, ExitCode: result.ExitCode, Host: c.Client.Host, Text: text, Cut: cut}
 }
 
 // pingOf is what the monitors are told of a run.

@@ -37,7 +37,7 @@ func (c *Call) Record(ticket PrintedTicket, exitCode int) (int, error) {
 		return 0, context.Cause(stopped)
 	}
 	if err != nil {
-		err = fmt.Errorf("the result is not recorded: %w", c.Circuits.Named(err))
+		err = fmt.Errorf("the result is not recorded: %w", c.Client.Named(err))
 		if c.Settings.RequireStore {
 			return 0, err
 		}
@@ -52,14 +52,14 @@ func (c *Call) Record(ticket PrintedTicket, exitCode int) (int, error) {
 }
 
 func (c *Call) recordTicket(ctx context.Context, ticket breaker.Ticket, exitCode int) (breaker.Event, error) {
-	ctx, cancel := c.Circuits.Within(ctx)
+	ctx, cancel := c.Client.Within(ctx)
 	defer cancel()
-	view, err := c.Circuits.Store.Query(ctx, store.Query{Name: c.Name}) // for the store's time
+	view, err := c.Client.Store.Query(ctx, store.Query{Name: c.Name}) // for the store's time
 	if err != nil {
 		return breaker.Event{}, err
 	}
 	result := c.Settings.Judge.Judge(breaker.Result{ExitCode: exitCode, Duration: max(view.Now.Sub(ticket.Began), 0)})
-	op := c.finishOp(c.Circuits.Caller().ID, ticket, result)
+	op := c.finishOp(c.Client.Caller().ID, ticket, result)
 	op.Printed = op.Printed && (result.Reason != "" || ticket.Trial != 0) // there is no output to show
 	return c.apply(ctx, store.Change{Op: &op})
 }

@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/circuits"
+	"cb/internal/client"
 	"cb/internal/config"
+	"cb/internal/console"
 	"cb/internal/job/proc"
 	"cb/internal/test/testbed"
-	"cb/internal/view/report"
 	"cb/store"
 	"cb/store/file"
 )
@@ -56,12 +56,12 @@ func newWorld(t *testing.T, path string, flags config.Flags) *world {
 	settings, err := config.Load(all, config.Run, config.Circuit{Name: "j"})
 	testbed.Must(t, err)
 	w := &world{t: t, now: time.Now(), exit: proc.Exit{Code: ran}, before: func(string) fault { return none }}
-	log := report.Log{W: &w.said}
-	cs, err := circuits.Open(settings, false, log.Warn)
+	log := console.Log{W: &w.said}
+	cs, err := client.Open(settings, false, log.Warn)
 	testbed.Must(t, err)
 	w.Store, cs.Store = cs.Store, steppedStore{cs.Store, w}
 	w.call = &Call{
-		Name: "j", Args: []string{"job"}, Settings: settings, Circuits: cs, Log: log, Streams: proc.NewStreams(),
+		Name: "j", Args: []string{"job"}, Settings: settings, Client: cs, Log: log, Streams: proc.NewStreams(),
 		Signals: proc.NewSignals(func(proc.Stop) {}), Clock: w,
 		Runner: func(proc.Command, *proc.Signals) proc.Exit {
 			w.step("attempt")

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"cb/internal/human"
 )
 
 // Refusal is an answer other than a 2xx.
@@ -111,7 +113,7 @@ func explain(ctx context.Context, err error) error {
 	case strings.Contains(text, "malformed"): // it quotes the answer, which can repeat the request
 		return errors.New("the answer is not HTTP")
 	}
-	return errors.New(strings.ToValidUTF8(text[:min(len(text), limit)], "") + advice)
+	return errors.New(human.Head(text, limit) + advice)
 }
 
 // retryAfter reads seconds or a date, and gives 0 for anything else.

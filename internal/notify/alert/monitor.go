@@ -12,6 +12,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
+	"cb/internal/human"
 )
 
 // Monitor is a dead man's switch.
@@ -109,7 +110,6 @@ func pingText(line, output string, limit int) string {
 	if line != "" && output != "" {
 		line += "\n"
 	}
-	line = line[:min(len(line), limit)]
-	output = output[max(len(line)+len(output)-limit, 0):]
-	return strings.ToValidUTF8(line, "") + strings.ToValidUTF8(output, "") // less any character that was cut in two
+	line = human.Head(line, limit)
+	return line + human.Tail(output, limit-len(line))
 }

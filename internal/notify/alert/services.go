@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 	"cb/internal/view/report"
 )
 
@@ -92,8 +93,8 @@ func (d *Destination) request(circuit string, a *breaker.Alert) (r *request, err
 	default:
 		r.body, err = json.Marshal(webhookJSON{
 			ID: a.ID, Event: a.Event, Circuit: circuit, State: a.State, Reason: report.OrNull(a.Reason), Host: a.Host,
-			Time: report.Stamp(a.Time), ExitCode: report.OnlyIf(a.Ran, a.ExitCode), Failures: a.Failures, Skipped: a.Skipped,
-			RetryAt: report.OrNull(report.Stamp(a.RetryAt)), Output: report.OrNull(a.LastError), Text: m.String(),
+			Time: human.Stamp(a.Time), ExitCode: report.OnlyIf(a.Ran, a.ExitCode), Failures: a.Failures, Skipped: a.Skipped,
+			RetryAt: report.OrNull(human.Stamp(a.RetryAt)), Output: report.OrNull(a.LastError), Text: m.String(),
 		})
 	}
 	return r, err
@@ -159,7 +160,7 @@ func fit(m report.Message, limit int, render func(report.Message) string) string
 		case len(text) <= limit:
 			return text
 		case len(m.Output) > step:
-			m.Output = ellipsis + strings.ToValidUTF8(m.Output[step:], "")
+			m.Output = ellipsis + human.Tail(m.Output, len(m.Output)-step)
 		case m.Output != "":
 			m.Output = ""
 		default:
@@ -169,7 +170,7 @@ func fit(m report.Message, limit int, render func(report.Message) string) string
 					longest = part
 				}
 			}
-			*longest = strings.ToValidUTF8((*longest)[:max(len(*longest)-step-utf8.UTFMax, 0)], "") + ellipsis
+			*longest = human.Head(*longest, max(len(*longest)-step-utf8.UTFMax, 0)) + ellipsis
 		}
 	}
 }

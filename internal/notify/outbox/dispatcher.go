@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/circuits"
+	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/hint"
+	"cb/internal/human"
 	"cb/internal/notify/alert"
-	"cb/internal/view/report"
 )
 
 // Dispatcher handles alerts for the commands that make no call. It finds each circuit's
@@ -34,7 +34,7 @@ func (d *Dispatcher) destinations(c *breaker.Circuit) []alert.Destination {
 }
 
 // Reset resets the circuits, and only then sends the alerts that end their outages.
-func (d *Dispatcher) Reset(chosen *circuits.Selection, done func(name string)) error {
+func (d *Dispatcher) Reset(chosen *client.Selection, done func(name string)) error {
 	var queues []*queue
 	err := chosen.Reset(func(c *breaker.Circuit) []breaker.Destination { return alert.Stored(d.destinations(c)) }, func(ev *breaker.Event) {
 		if ev.Changed {
@@ -49,7 +49,7 @@ func (d *Dispatcher) Reset(chosen *circuits.Selection, done func(name string)) e
 }
 
 // SendAll tries every alert that waits, whatever its pause, and returns how many are left.
-func (d *Dispatcher) SendAll(chosen *circuits.Selection) (left int, _ error) {
+func (d *Dispatcher) SendAll(chosen *client.Selection) (left int, _ error) {
 	d.ByHand = true
 	var tried []string
 	var queues []*queue
@@ -75,7 +75,7 @@ func (d *Dispatcher) SendAll(chosen *circuits.Selection) (left int, _ error) {
 	countErr := again.Each(func(c *breaker.Snapshot) error {
 		if n := c.PendingAlerts(c.Now); n > 0 {
 			left += n
-			d.Log.Printf("%s: %s still waiting", c.Name, report.Plural(n, "alert"))
+			d.Log.Printf("%s: %s still waiting", c.Name, human.Plural(n, "alert"))
 		}
 		return nil
 	})
@@ -83,7 +83,7 @@ func (d *Dispatcher) SendAll(chosen *circuits.Selection) (left int, _ error) {
 }
 
 // DropAll deletes the alerts that wait. If destinations were typed, it deletes only theirs.
-func (d *Dispatcher) DropAll(chosen *circuits.Selection) error {
+func (d *Dispatcher) DropAll(chosen *client.Selection) error {
 	drop := &breaker.DropAlerts{}
 	for _, typed := range d.Settings.Settings.Destinations() {
 		drop.Destinations = append(drop.Destinations, typed.ID)
@@ -93,9 +93,9 @@ func (d *Dispatcher) DropAll(chosen *circuits.Selection) error {
 		if before == 0 {
 			return nil
 		}
-		ev, err := d.Circuits.Apply(context.Background(), c.Name, drop)
+		ev, err := d.Client.Apply(context.Background(), c.Name, drop)
 		if ev.Changed {
-			d.Log.Printf("%s: dropped %s", c.Name, report.Plural(max(before-ev.Circuit.PendingAlerts(ev.Now), 1), "alert"))
+			d.Log.Printf("%s: dropped %s", c.Name, human.Plural(max(before-ev.Circuit.PendingAlerts(ev.Now), 1), "alert"))
 		}
 		return err
 	})
@@ -105,7 +105,7 @@ func (d *Dispatcher) DropAll(chosen *circuits.Selection) error {
 // not exist yet, and the store need not answer.
 func (d *Dispatcher) Test(name string) (failures, _ error) {
 	ev := breaker.Event{Circuit: breaker.Circuit{Name: name}, Now: time.Now()}
-	if l, err := d.Circuits.Read(context.Background(), name); err == nil {
+	if l, err := d.Client.Read(context.Background(), name); err == nil {
 		ev.Circuit, ev.Now = l.Circuits[0], l.Now
 	}
 	to, err := d.Settings.Destinations(config.CircuitOf(&ev.Circuit))
@@ -119,7 +119,7 @@ func (d *Dispatcher) Test(name string) (failures, _ error) {
 	ctx, cancel := context.WithTimeout(context.Background(), sendingTime-notingTime)
 	defer cancel()
 	ev.Time = ev.Now
-	test := breaker.Alert{ID: fmt.Sprintf("%016x", d.Circuits.Caller().ID), Event: breaker.EventTest, Time: ev.Now, Host: d.Circuits.Host, Facts: ev.Facts()}
+	test := breaker.Alert{ID: fmt.Sprintf("%016x", d.Client.Caller().ID), Event: breaker.EventTest, Time: ev.Now, Host: d.Client.Host, Facts: ev.Facts()}
 	failed := make([]error, len(to))
 	var sending sync.WaitGroup
 	for i := range to {

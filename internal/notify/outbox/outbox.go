@@ -10,17 +10,17 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/circuits"
+	"cb/internal/client"
+	"cb/internal/console"
 	"cb/internal/job/proc"
 	"cb/internal/notify/alert"
-	"cb/internal/view/report"
 )
 
 // Sender sends alerts for one process.
 type Sender struct {
-	Circuits *circuits.Circuits
-	Signals  *proc.Signals
-	Log      report.Log
+	Client  *client.Client
+	Signals *proc.Signals
+	Log     console.Log
 
 	// ByHand is for `cb alerts --send`: it waits out no pause, and warns of every failure.
 	ByHand bool
@@ -58,7 +58,7 @@ func (s *Sender) due(item *Item) (queues []*queue) {
 	for i := range item.To {
 		to := &item.To[i]
 		if route := item.Circuit.PendingFor(to.ID, item.Now); s.isDue(&route, item.Now) {
-			queues = append(queues, &queue{Sender: s, circuit: name, to: to, log: report.Log{W: s.Log.W, Circuit: name}, awaitTurn: item.Stored || s.ByHand})
+			queues = append(queues, &queue{Sender: s, circuit: name, to: to, log: console.Log{W: s.Log.W, Circuit: name}, awaitTurn: item.Stored || s.ByHand})
 		}
 	}
 	return queues

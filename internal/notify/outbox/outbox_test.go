@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/circuits"
+	"cb/internal/client"
+	"cb/internal/console"
 	"cb/internal/notify/alert"
 	"cb/internal/test/testbed"
-	"cb/internal/view/report"
 	"cb/store"
 	"cb/store/file"
 )
@@ -48,7 +48,7 @@ func newRig(t *testing.T) *rig {
 	testbed.Must(t, err)
 	t.Cleanup(func() { log.Close() })
 	clock := &laterStore{Store: file.Open(filepath.Join(dir, "state.db"), store.Options{Warn: func(err error) { t.Error(err) }})}
-	return &rig{t, &Sender{Circuits: &circuits.Circuits{Store: clock, Timeout: time.Minute, Local: true}, Log: report.Log{W: log}}, clock, log.Name()}
+	return &rig{t, &Sender{Client: &client.Client{Store: clock, Timeout: time.Minute, Local: true}, Log: console.Log{W: log}}, clock, log.Name()}
 }
 
 func (r *rig) to(urls ...string) (to []alert.Destination) {
@@ -62,18 +62,18 @@ func (r *rig) to(urls ...string) (to []alert.Destination) {
 
 // record stores the result of a forced run. A failure opens the circuit, and a success closes it.
 func (r *rig) record(name string, outcome breaker.Outcome, to []alert.Destination) *breaker.Event {
-	by, day := r.sender.Circuits.Caller(), breaker.Cooldown{Time: 24 * time.Hour}
+	by, day := r.sender.Client.Caller(), breaker.Cooldown{Time: 24 * time.Hour}
 	by.Notify = alert.Stored(to)
 	by.Policy = breaker.Policy{Threshold: 1, Successes: 1, Window: breaker.WindowSize{Runs: 10}, Cooldown: day, MaxCooldown: day, Backoff: 1}
-	admitted, err := r.sender.Circuits.Apply(r.Context(), name, &breaker.Request{Caller: by, Force: true, Prepared: true})
+	admitted, err := r.sender.Client.Apply(r.Context(), name, &breaker.Request{Caller: by, Force: true, Prepared: true})
 	testbed.Must(r, err)
-	ev, err := r.sender.Circuits.Apply(r.Context(), name, &breaker.Finish{Caller: by, Ticket: admitted.Ticket, Result: breaker.Judged{Outcome: outcome}})
+	ev, err := r.sender.Client.Apply(r.Context(), name, &breaker.Finish{Caller: by, Ticket: admitted.Ticket, Result: breaker.Judged{Outcome: outcome}})
 	testbed.Must(r, err)
 	return &ev
 }
 
 func (r *rig) read(name string) *breaker.Event {
-	l, err := r.sender.Circuits.Read(r.Context(), name)
+	l, err := r.sender.Client.Read(r.Context(), name)
 	testbed.Must(r, err)
 	return &breaker.Event{Circuit: l.Circuits[0], Now: l.Now}
 }

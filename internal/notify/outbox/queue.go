@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/console"
 	"cb/internal/job/proc"
 	"cb/internal/notify/alert"
-	"cb/internal/view/report"
 	"cb/store"
 )
 
@@ -31,7 +31,7 @@ type queue struct {
 	*Sender
 	circuit string
 	to      *alert.Destination
-	log     report.Log
+	log     console.Log
 
 	// awaitTurn is for a caller that has just stored an alert. It cannot leave that to a
 	// process that is sending, which may have looked for the last time already.
@@ -58,12 +58,12 @@ func (q *queue) send(onSlow func()) (inTime bool) {
 
 // lock gives no function and no error if someone else is sending.
 func (q *queue) lock(ctx context.Context) (unlock func(context.Context), _ error) {
-	ctx, cancel := q.Circuits.Within(ctx)
+	ctx, cancel := q.Client.Within(ctx)
 	defer cancel()
 	for waited := false; ; waited = true {
 		unlock, err := q.tryLock(ctx)
 		if unlock != nil || err != nil && (!waited || ctx.Err() == nil) {
-			return unlock, q.Circuits.Named(err)
+			return unlock, q.Client.Named(err)
 		}
 		if !q.awaitTurn {
 			return nil, nil
@@ -86,7 +86,7 @@ func (q *queue) tryLock(ctx context.Context) (unlock func(context.Context), _ er
 	if _, taken := leased.LoadOrStore(key, nil); taken {
 		return nil, nil
 	}
-	lease, err := q.Circuits.Store.Lock(ctx, key)
+	lease, err := q.Client.Store.Lock(ctx, key)
 	if err == nil {
 		return func(ctx context.Context) {
 			lease.Release(ctx)
@@ -102,7 +102,7 @@ func (q *queue) tryLock(ctx context.Context) (unlock func(context.Context), _ er
 
 // drain sends in order, until the queue is empty, a try fails or the time is up.
 func (q *queue) drain(ctx, tryCtx context.Context, onSlow func()) error {
-	l, err := q.Circuits.Read(ctx, q.circuit) // as the sender before this one left it
+	l, err := q.Client.Read(ctx, q.circuit) // as the sender before this one left it
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (q *queue) drain(ctx, tryCtx context.Context, onSlow func()) error {
 		said, failure := q.deliver(tryCtx, a)
 		slow.Stop()
 		note := q.noteOf(a, failure, ev.Now)
-		if ev, err = q.Circuits.Apply(ctx, q.circuit, note); err != nil {
+		if ev, err = q.Client.Apply(ctx, q.circuit, note); err != nil {
 			return err
 		}
 		switch {

@@ -9,6 +9,7 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 	"cb/internal/view/past"
 	"cb/internal/view/report"
 )
@@ -71,9 +72,9 @@ func outageRow(o *breaker.PastOutage, now time.Time) g.Node {
 		reason += ", " + code
 	}
 	return h.Tr(
-		h.Td(h.Title(report.Stamp(o.Opened)), g.Text(o.Opened.UTC().Format("Mon 2 Jan 2006, 15:04"))),
+		h.Td(h.Title(human.Stamp(o.Opened)), g.Text(o.Opened.UTC().Format("Mon 2 Jan 2006, 15:04"))),
 		h.Td(duration(past.Length(o, now), true).node()),
-		h.Td(g.If(o.Closed.IsZero(), h.Class("ongoing")), g.If(!o.Closed.IsZero(), h.Title(report.Stamp(o.Closed))), g.Text(report.OutageEnd(o))),
+		h.Td(g.If(o.Closed.IsZero(), h.Class("ongoing")), g.If(!o.Closed.IsZero(), h.Title(human.Stamp(o.Closed))), g.Text(report.OutageEnd(o))),
 		h.Td(userText(reason)),
 	)
 }

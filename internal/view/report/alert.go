@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 )
 
 // Message is an alert in words. Each part is valid UTF-8, with no control characters but
@@ -33,20 +34,20 @@ func (m Message) Body() string {
 // Alert puts an alert into words: what broke, since when, and what to type next.
 func Alert(name string, a *breaker.Alert) Message {
 	what, details, output := alertWords(a)
-	details = append(slices.DeleteFunc(details, func(line string) bool { return line == "" }), "Time: "+Clock(a.Time))
+	details = append(slices.DeleteFunc(details, func(line string) bool { return line == "" }), "Time: "+human.Clock(a.Time))
 	for i := range details {
-		details[i] = safe(details[i])
+		details[i] = human.Safe(details[i])
 	}
 	return Message{
-		Title:   safe(fmt.Sprintf("%s on %s: %s", name, a.Host, what)),
+		Title:   human.Safe(fmt.Sprintf("%s on %s: %s", name, a.Host, what)),
 		Details: strings.Join(details, "\n"),
-		Output:  SafeLines(output),
-		Further: safe("More: " + ShellWords("cb", "status", name)),
+		Output:  human.SafeLines(output),
+		Further: human.Safe("More: " + human.ShellWords("cb", "status", name)),
 	}
 }
 
 func alertWords(a *breaker.Alert) (what string, details []string, output string) {
-	since := fmt.Sprintf("Since %s, with %s.", Clock(a.Since), Plural(a.Skipped, "skip"))
+	since := fmt.Sprintf("Since %s, with %s.", human.Clock(a.Since), human.Plural(a.Skipped, "skip"))
 	switch {
 	case a.Event == breaker.EventTest:
 		return "test alert", []string{"Nothing has happened. Alerts about this job arrive here."}, ""
@@ -65,16 +66,16 @@ func alertWords(a *breaker.Alert) (what string, details []string, output string)
 	case a.State == breaker.Held:
 		return "still held", []string{"Why: " + a.Reason + ".", since, alertNextTry(a)}, ""
 	case a.State == breaker.Closed:
-		return "no progress", []string{"Why: " + a.Reason + ".", "Since " + Clock(a.Since) + ".", alertLastSuccess(a)}, ""
+		return "no progress", []string{"Why: " + a.Reason + ".", "Since " + human.Clock(a.Since) + ".", alertLastSuccess(a)}, ""
 	}
 	return "still failing", []string{alertWhy(a, ""), since, alertLastSuccess(a), alertNextTry(a)}, alertOutput(a)
 }
 
 func alertEnd(a *breaker.Alert) string {
 	if !a.Due.IsZero() {
-		return fmt.Sprintf("It had been due since %s, which is %s earlier.", Clock(a.Due), length(a.Time.Sub(a.Due)))
+		return fmt.Sprintf("It had been due since %s, which is %s earlier.", human.Clock(a.Due), human.Length(a.Time.Sub(a.Due)))
 	}
-	return fmt.Sprintf("The outage (%s) lasted %s, with %s.", a.Reason, length(a.Time.Sub(a.Since)), Plural(a.Skipped, "skip"))
+	return fmt.Sprintf("The outage (%s) lasted %s, with %s.", a.Reason, human.Length(a.Time.Sub(a.Since)), human.Plural(a.Skipped, "skip"))
 }
 
 // alertWhy gives the failures in a row, and the rule that opened the circuit if that says more.
@@ -82,7 +83,7 @@ func alertWhy(a *breaker.Alert, rule string) string {
 	if a.Failures == 0 {
 		return "Why: " + a.Reason + "; too few runs have succeeded since to end the outage."
 	}
-	why := Plural(a.Failures, "failure")
+	why := human.Plural(a.Failures, "failure")
 	if a.Failures != 1 {
 		why += " in a row"
 	}
@@ -116,19 +117,19 @@ func fate(r *breaker.FailedRun) string {
 
 func alertMiss(a *breaker.Alert) []string {
 	failed, skipped := !a.LastFailure.Time.IsZero(), a.SkipTime.After(a.LastSuccess)
-	details := []string{"Why: it was due at " + Clock(a.Due) + ", and has not succeeded.", cmp.Or(alertLastSuccess(a), "Last success: never")}
+	details := []string{"Why: it was due at " + human.Clock(a.Due) + ", and has not succeeded.", cmp.Or(alertLastSuccess(a), "Last success: never")}
 	if failed {
 		row := fmt.Sprintf("%d in a row", a.Failures)
 		if a.Failures == 0 {
 			row = "before a reset"
 		}
-		details = append(details, fmt.Sprintf("Last failure: %s (%s); it %s", Clock(a.LastFailure.Time), row, fate(&a.LastFailure)))
+		details = append(details, fmt.Sprintf("Last failure: %s (%s); it %s", human.Clock(a.LastFailure.Time), row, fate(&a.LastFailure)))
 	}
 	if skipped {
-		details = append(details, fmt.Sprintf("Last skip: %s (%s)", Clock(a.SkipTime), a.SkipReason))
+		details = append(details, fmt.Sprintf("Last skip: %s (%s)", human.Clock(a.SkipTime), a.SkipReason))
 	}
 	if !a.RunningSince.IsZero() {
-		details = append(details, "A run is still going, since "+Clock(a.RunningSince)+"; see cb ps.")
+		details = append(details, "A run is still going, since "+human.Clock(a.RunningSince)+"; see cb ps.")
 	} else if !failed && !skipped {
 		details = append(details, "No run has failed since: the job was not started, or its runs were ignored.")
 	}
@@ -139,7 +140,7 @@ func alertLastSuccess(a *breaker.Alert) string {
 	if a.LastSuccess.IsZero() {
 		return ""
 	}
-	return "Last success: " + Clock(a.LastSuccess)
+	return "Last success: " + human.Clock(a.LastSuccess)
 }
 
 func alertNextTry(a *breaker.Alert) string {
@@ -147,11 +148,11 @@ func alertNextTry(a *breaker.Alert) string {
 	case a.Observed:
 		return "No call is skipped: the job runs whenever it is started."
 	case !a.RetryAt.IsZero():
-		return "Next try: " + Clock(a.RetryAt)
+		return "Next try: " + human.Clock(a.RetryAt)
 	case a.State == breaker.Held:
 		return "Next try: after cb resume or cb reset"
 	case a.SkipsLeft > 0:
-		return "Next try: after skipping " + Plural(a.SkipsLeft, "more call")
+		return "Next try: after skipping " + human.Plural(a.SkipsLeft, "more call")
 	}
 	return "Next try: on the next call"
 }

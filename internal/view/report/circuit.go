@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 )
 
 // Full writes each circuit in full: why it is in its state, when it tries next, and the
@@ -24,12 +25,12 @@ func (f *fullView) Close() error { return f.write(f.W) }
 
 func (f *fullView) line(label, text string) {
 	if text != "" {
-		f.folded(label, text)
+		f.wrapped(label, text)
 	}
 }
 
-func (f *fullView) folded(label, text string) {
-	for _, part := range f.fold(text, len("last success")+gap) { // which is the longest label
+func (f *fullView) wrapped(label, text string) {
+	for _, part := range f.wrap(text, len("last success")+gap) { // which is the longest label
 		f.add(cells(label, part))
 		label = ""
 	}
@@ -39,11 +40,11 @@ func (f *fullView) when(at time.Time) string {
 	if at.IsZero() {
 		return "never"
 	}
-	return moment(at, f.c.Now)
+	return human.Moment(at, f.c.Now)
 }
 
 func (f *fullView) command(verb string) string {
-	return ShellWords(append(append([]string{"cb", verb}, f.flags...), f.c.Name)...)
+	return human.ShellWords(append(append([]string{"cb", verb}, f.flags...), f.c.Name)...)
 }
 
 func (f *fullView) Add(c *breaker.Snapshot) error {
@@ -61,7 +62,7 @@ func (f *fullView) Add(c *breaker.Snapshot) error {
 	f.past()
 	f.messages()
 
-	// These are never folded, so that they can be pasted.
+	// These are never wrapped, so that they can be pasted.
 	if c.LastError != "" {
 		f.add(cells("for output", f.command("logs")))
 	}
@@ -93,7 +94,7 @@ func (f *fullView) trouble(s breaker.Status) {
 	default:
 		f.line("next try", strings.TrimPrefix(NextTry(&c.Circuit, c.Now), "next try "))
 	}
-	f.line("skipped", Plural(s.Skipped, "call"))
+	f.line("skipped", human.Plural(s.Skipped, "call"))
 }
 
 func (f *fullView) schedule() {
@@ -104,7 +105,7 @@ func (f *fullView) schedule() {
 	if !c.Schedule.IsSet() {
 		return
 	}
-	f.line("schedule", Timetable(c.Schedule.Timetable)+", with a grace of "+length(c.Schedule.Grace))
+	f.line("schedule", Timetable(c.Schedule.Timetable)+", with a grace of "+human.Length(c.Schedule.Grace))
 	switch due, err := c.Due(c.Runs, c.Now); {
 	case err != nil:
 		f.line("due", "not known here: "+err.Error())
@@ -141,14 +142,14 @@ func (f *fullView) past() {
 		f.line("last call", f.when(skip.Time)+", skipped: "+reasonAndCause(skip))
 	}
 	f.line("totals", fmt.Sprintf("%d succeeded, %d failed, %d ignored, %d skipped, %s",
-		c.Totals.Successes, c.Totals.Failures, c.Totals.Ignored, c.Totals.Skips, Plural(c.Totals.Opens, "outage")))
+		c.Totals.Successes, c.Totals.Failures, c.Totals.Ignored, c.Totals.Skips, human.Plural(c.Totals.Opens, "outage")))
 	if len(c.Recent) > 0 {
 		f.add([]cell{plain("recent"), f.strip(marks(c.Recent), len(c.Recent))})
 	}
 	f.line("matched", c.LastFailure.Match)
 	label := "last error"
 	for text := range strings.Lines(c.LastError) {
-		f.folded(label, strings.TrimRight(text, "\r\n"))
+		f.wrapped(label, strings.TrimRight(text, "\r\n"))
 		label = ""
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/rivo/uniseg"
+	"cb/internal/human"
 )
 
 // cell is text that is safe for a terminal, with the columns that it takes there.
@@ -15,11 +15,8 @@ type cell struct {
 }
 
 func plain(text string) cell {
-	text = safe(text)
-	if strings.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
-		return cell{text, uniseg.StringWidth(text)}
-	}
-	return cell{text, len(text)} // much the faster
+	text = human.Safe(text)
+	return cell{text, human.Width(text)}
 }
 
 func cells(texts ...string) []cell {
@@ -36,7 +33,7 @@ type table struct {
 	rows   [][]cell
 	widths []int
 	right  map[int]bool // the columns of numbers
-	wrap   bool         // after a cell that is wider than its column, go on below it
+	breaks bool         // after a cell that is wider than its column, go on below it
 }
 
 const gap = 2
@@ -70,7 +67,7 @@ func (t *table) writeRow(out *bufio.Writer, row []cell) {
 		if t.right[i] {
 			begin += t.widths[i] - c.width
 		}
-		if crowded := at > 0 && at+gap > begin; crowded && t.wrap {
+		if crowded := at > 0 && at+gap > begin; crowded && t.breaks {
 			out.WriteByte('\n')
 			at = 0
 		} else if crowded {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"cb/internal/human"
 )
 
 // CrontabLine is a job of a crontab, or another line that has a problem.
@@ -56,7 +58,7 @@ func CrontabJSON(w io.Writer, lines []CrontabLine) error {
 		for _, p := range l.Problems {
 			problems = append(problems, crontabProblemJSON{p.Kind, p.sentence()})
 		}
-		return crontabLineJSON{l.File, l.Number, OrNull(l.Schedule), OrNull(l.User), OrNull(l.Command), OrNull(l.Circuit), OrNull(Stamp(l.Next)), problems}
+		return crontabLineJSON{l.File, l.Number, OrNull(l.Schedule), OrNull(l.User), OrNull(l.Command), OrNull(l.Circuit), OrNull(human.Stamp(l.Next)), problems}
 	})
 }
 
@@ -73,7 +75,7 @@ func (v View) Crontab(lines []CrontabLine, withFiles bool) error {
 	const width, margin, maxCircuit = 80, "      ", 32
 	v.Width = width
 	heading := cells("LINE", "NEXT", "CIRCUIT", "COMMAND")
-	t := table{right: map[int]bool{0: true}, wrap: true}
+	t := table{right: map[int]bool{0: true}, breaks: true}
 	t.measure(heading)
 	for i := range lines {
 		t.add(lines[i].row())
@@ -82,7 +84,7 @@ func (v View) Crontab(lines []CrontabLine, withFiles bool) error {
 	room := width - t.widths[0] - t.widths[1] - t.widths[2] - 3*gap
 	out := bufio.NewWriter(v.W)
 	note := func(colour, label, text string) {
-		for i, line := range v.fold(safe(label+": "+text), len(margin)) {
+		for i, line := range v.wrap(human.Safe(label+": "+text), len(margin)) {
 			if i == 0 {
 				line = v.paint(colour, label+":") + line[len(label)+1:]
 			}
@@ -92,7 +94,7 @@ func (v View) Crontab(lines []CrontabLine, withFiles bool) error {
 	for i, l := range lines {
 		if i == 0 || l.File != lines[i-1].File {
 			if withFiles {
-				fmt.Fprintf(out, "%s%s:\n", strings.Repeat("\n", min(i, 1)), safe(l.File))
+				fmt.Fprintf(out, "%s%s:\n", strings.Repeat("\n", min(i, 1)), human.Safe(l.File))
 			}
 			t.writeRow(out, heading)
 		}
@@ -162,13 +164,13 @@ func clipEnd(text string, room int) string {
 	for at := 0; at < len(text); {
 		_, size := utf8.DecodeRuneInString(text[at:])
 		if used += plain(text[at : at+size]).width; used > room {
-			return safe(text[:fits]) + ellipsis
+			return human.Safe(text[:fits]) + ellipsis
 		}
 		if at += size; used <= room-len(ellipsis) {
 			fits = at
 		}
 	}
-	return safe(text)
+	return human.Safe(text)
 }
 
 // clipStart is clipEnd, for the start.
@@ -177,11 +179,11 @@ func clipStart(text string, room int) string {
 	for at := len(text); at > 0; {
 		_, size := utf8.DecodeLastRuneInString(text[:at])
 		if used += plain(text[at-size : at]).width; used > room {
-			return ellipsis + safe(text[fits:])
+			return ellipsis + human.Safe(text[fits:])
 		}
 		if at -= size; used <= room-len(ellipsis) {
 			fits = at
 		}
 	}
-	return safe(text)
+	return human.Safe(text)
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 )
 
 // These are cb's lines about a call. People filter mail on the words "opened" and
@@ -24,11 +25,11 @@ func Skipped(ev *breaker.Event, call *breaker.Request) string {
 	case breaker.SkipOverlap:
 		why = "another run is still going: " + ev.Cause
 	case breaker.SkipTrial:
-		why = "a trial is going; next try when it ends, or at " + moment(c.SlotFreeAt(call.EndedRuns), now)
+		why = "a trial is going; next try when it ends, or at " + human.Moment(c.SlotFreeAt(call.EndedRuns), now)
 	case breaker.SkipNeeds:
 		why = "it needs " + ev.Cause
 	case breaker.SkipRecent:
-		why = fmt.Sprintf("a recent run began at %s, within --min-interval %s", moment(c.RecentRun(call, now), now), length(call.Policy.MinInterval))
+		why = fmt.Sprintf("a recent run began at %s, within --min-interval %s", human.Moment(c.RecentRun(call, now), now), human.Length(call.Policy.MinInterval))
 	default:
 		why = fmt.Sprintf("circuit is %s (%s); %s", ev.Reason, c.Status(now).Reason, NextTry(c, now))
 	}
@@ -44,9 +45,9 @@ func Skipped(ev *breaker.Event, call *breaker.Request) string {
 // Recovered tells of the end of an outage, or of a success after a miss.
 func Recovered(ev *breaker.Event) string {
 	if !ev.Ended.Active() {
-		return "recovered: it had been due since " + moment(ev.Overdue, ev.Now)
+		return "recovered: it had been due since " + human.Moment(ev.Overdue, ev.Now)
 	}
-	return fmt.Sprintf("recovered after %s and %s", length(ev.Time.Sub(ev.Ended.Since)), Plural(ev.EndedSkips, "skip"))
+	return fmt.Sprintf("recovered after %s and %s", human.Length(ev.Time.Sub(ev.Ended.Since)), human.Plural(ev.EndedSkips, "skip"))
 }
 
 // Opened tells of the start of an outage, and what comes next.
@@ -69,7 +70,7 @@ func Reminder(ev *breaker.Event) string {
 
 // Overdue tells of a job that did not run, or did not succeed, in time.
 func Overdue(ev *breaker.Event) string {
-	return fmt.Sprintf("overdue: it was due at %s; %s", moment(ev.Overdue, ev.Now), NoSuccess(&ev.Circuit, ev.Now))
+	return fmt.Sprintf("overdue: it was due at %s; %s", human.Moment(ev.Overdue, ev.Now), NoSuccess(&ev.Circuit, ev.Now))
 }
 
 // Ignored says why a run counts neither way.
@@ -114,19 +115,19 @@ const (
 // TimedOut tells of a run that cb ended, or tried to.
 func TimedOut(took time.Duration, survivors bool) string {
 	if survivors {
-		return "timed out after " + length(took) + ", but cb could not end all of its processes"
+		return "timed out after " + human.Length(took) + ", but cb could not end all of its processes"
 	}
-	return "timed out, and was ended after " + length(took)
+	return "timed out, and was ended after " + human.Length(took)
 }
 
 // TooSlow tells why a success counts as a failure.
 func TooSlow(took, limit time.Duration) string {
-	return fmt.Sprintf("took %s, which --slow %s counts as a failure", length(took), length(limit))
+	return fmt.Sprintf("took %s, which --slow %s counts as a failure", human.Length(took), human.Length(limit))
 }
 
 // Lost tells of a run whose cb is gone.
 func Lost(ev *breaker.Event) string {
-	return fmt.Sprintf("a run on %s was lost: its cb was last seen at %s, and left no result", ev.Host, moment(ev.Time, ev.Now))
+	return fmt.Sprintf("a run on %s was lost: its cb was last seen at %s, and left no result", ev.Host, human.Moment(ev.Time, ev.Now))
 }
 
 // Retrying tells of the pause after a failed attempt.
@@ -135,19 +136,19 @@ func Retrying(failed breaker.Entry, attempts int, pause time.Duration) string {
 	if failed.Reason == breaker.BadOutput {
 		why = "because of its output"
 	}
-	return fmt.Sprintf("attempt %d of %d failed %s; next in %s", failed.Attempts, attempts, why, length(pause))
+	return fmt.Sprintf("attempt %d of %d failed %s; next in %s", failed.Attempts, attempts, why, human.Length(pause))
 }
 
 // CooldownHint is for a cooldown that is over before the next call.
 func CooldownHint(pace, cooldown time.Duration) string {
 	return fmt.Sprintf("hint: calls come about %s apart, so --cooldown %s skips none at first; --cooldown 1run would pause the job for about %s",
-		length(pace), length(cooldown), length(2*pace))
+		human.Length(pace), human.Length(cooldown), human.Length(2*pace))
 }
 
 // WindowHint is for a window that failures leave before they add up.
 func WindowHint(pace, window time.Duration) string {
 	return fmt.Sprintf("hint: calls come about %s apart, so too few failures fit into --window %s to open the circuit; widen it, or count in runs",
-		length(pace), length(window))
+		human.Length(pace), human.Length(window))
 }
 
 // Variables tell a hook, a fallback or an alert's command about an event. What does not
@@ -164,7 +165,7 @@ func Variables(name string, f *breaker.Facts) []string {
 		"CB_EXIT_CODE=" + exitCode,
 		"CB_FAILURES=" + strconv.Itoa(f.Failures),
 		"CB_SKIPPED=" + strconv.Itoa(f.Skipped),
-		"CB_RETRY_AT=" + Stamp(f.RetryAt),
+		"CB_RETRY_AT=" + human.Stamp(f.RetryAt),
 		"CB_LAST_ERROR=" + strings.ReplaceAll(f.LastError, "\x00", ""), // a NUL would stop the command from starting
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 )
 
 // The field names below are a promise to scripts.
@@ -102,12 +103,12 @@ func (out circuitArray) Add(c *breaker.Snapshot) error {
 		Command:             OrNull(c.Command),
 		Directory:           OrNull(c.Directory),
 		ConsecutiveFailures: c.Failures,
-		LastAttempt:         OrNull(Stamp(c.LastAttempt)),
-		LastSuccess:         OrNull(Stamp(c.LastSuccess)),
+		LastAttempt:         OrNull(human.Stamp(c.LastAttempt)),
+		LastSuccess:         OrNull(human.Stamp(c.LastSuccess)),
 		LastExitCode:        OnlyIf(!c.LastAttempt.IsZero(), c.LastExit),
 		LastError:           OrNull(c.LastError),
-		OpenedAt:            OrNull(Stamp(c.Outage.Since)),
-		RetryAt:             OrNull(Stamp(s.RetryAt)),
+		OpenedAt:            OrNull(human.Stamp(c.Outage.Since)),
+		RetryAt:             OrNull(human.Stamp(s.RetryAt)),
 		SkipsLeft:           OnlyIf(s.SkipsLeft > 0, s.SkipsLeft),
 		Skipped:             s.Skipped,
 		Totals:              totalsJSON(c.Totals),
@@ -115,7 +116,7 @@ func (out circuitArray) Add(c *breaker.Snapshot) error {
 		PendingAlerts:       c.PendingAlerts(c.Now),
 		PingFailing:         c.PingFailing,
 		Schedule:            OrNull(Timetable(c.Schedule.Timetable)),
-		DueAt:               OrNull(Stamp(c.DueAt())),
+		DueAt:               OrNull(human.Stamp(c.DueAt())),
 		Overdue:             c.Overdue(),
 	})
 }
@@ -126,7 +127,7 @@ func entryOf(circuit string, e *breaker.Entry) entryJSON {
 		reason = "late"
 	}
 	return entryJSON{
-		Time:        Stamp(e.Time),
+		Time:        human.Stamp(e.Time),
 		Outcome:     e.Outcome,
 		Reason:      OrNull(reason),
 		ExitCode:    OnlyIf(e.Ran(), e.ExitCode),
@@ -199,7 +200,7 @@ func writeArray[T any](w io.Writer, items []T, convert func(*T) any) error {
 func marshal(item any) ([]byte, error) {
 	line, err := json.Marshal(item)
 	var escaped []byte
-	for at := bytes.IndexFunc(line, unsafeRune); at >= 0; at = bytes.IndexFunc(line, unsafeRune) {
+	for at := bytes.IndexFunc(line, human.IsUnsafe); at >= 0; at = bytes.IndexFunc(line, human.IsUnsafe) {
 		r, size := utf8.DecodeRune(line[at:])
 		escaped, line = fmt.Appendf(escaped, `%s\u%04x`, line[:at], r), line[at+size:]
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 	"cb/store"
 )
 
@@ -23,7 +24,7 @@ func (v View) Runs(runs []RunLine) error {
 		if i == 0 {
 			t.add(cells("CIRCUIT", "STATE", "HOST", "PID", "STARTED", ""))
 		}
-		t.add(cells(r.Circuit, string(r.State), r.Host, strconv.Itoa(r.LivePID()), relative(r.Started, r.Now), map[bool]string{true: "trial"}[r.Trial]))
+		t.add(cells(r.Circuit, string(r.State), r.Host, strconv.Itoa(r.LivePID()), human.Relative(r.Started, r.Now), map[bool]string{true: "trial"}[r.Trial]))
 	}
 	return t.write(v.W)
 }
@@ -31,7 +32,7 @@ func (v View) Runs(runs []RunLine) error {
 // RunsJSON writes an array.
 func RunsJSON(w io.Writer, runs []RunLine) error {
 	return writeArray(w, runs, func(r *RunLine) any {
-		return runJSON{Circuit: r.Circuit, Host: r.Host, PID: r.LivePID(), Started: Stamp(r.Started), Trial: r.Trial, State: r.State}
+		return runJSON{Circuit: r.Circuit, Host: r.Host, PID: r.LivePID(), Started: human.Stamp(r.Started), Trial: r.Trial, State: r.State}
 	})
 }
 
@@ -51,7 +52,7 @@ func (t *alertTable) Add(c *breaker.Snapshot) error {
 			if len(t.rows) == 0 {
 				t.add(cells("CIRCUIT", "EVENT", "TIME", "TRIES", "DESTINATION", "ERROR"))
 			}
-			t.add(cells(c.Name, a.Event, relative(a.Time, c.Now), strconv.Itoa(a.Tries), r.Label, a.Error))
+			t.add(cells(c.Name, a.Event, human.Relative(a.Time, c.Now), strconv.Itoa(a.Tries), r.Label, a.Error))
 		}
 	}
 	return nil
@@ -67,7 +68,7 @@ type alertArray struct{ *array }
 func (out alertArray) Add(c *breaker.Snapshot) error {
 	for _, r := range c.Waiting(c.Now) {
 		for _, a := range r.Alerts {
-			err := out.add(waitingJSON{ID: a.ID, Circuit: c.Name, Event: a.Event, Time: Stamp(a.Time), Destination: r.Label, Tries: a.Tries, Error: OrNull(a.Error)})
+			err := out.add(waitingJSON{ID: a.ID, Circuit: c.Name, Event: a.Event, Time: human.Stamp(a.Time), Destination: r.Label, Tries: a.Tries, Error: OrNull(a.Error)})
 			if err != nil {
 				return err
 			}
@@ -79,13 +80,13 @@ func (out alertArray) Add(c *breaker.Snapshot) error {
 // OutputsJSON writes kept output as an array.
 func OutputsJSON(w io.Writer, outputs []store.KeptOutput) error {
 	return writeArray(w, outputs, func(o *store.KeptOutput) any {
-		return outputJSON{Time: Stamp(o.Time), Outcome: o.Outcome, ExitCode: o.ExitCode, Host: OrNull(o.Host), Output: o.Text, Cut: o.Cut}
+		return outputJSON{Time: human.Stamp(o.Time), Outcome: o.Outcome, ExitCode: o.ExitCode, Host: OrNull(o.Host), Output: o.Text, Cut: o.Cut}
 	})
 }
 
 // OutputHeading says which run some kept output is from.
 func OutputHeading(o *store.KeptOutput, now time.Time) string {
-	heading := string(o.Outcome) + " with exit code " + strconv.Itoa(o.ExitCode) + " at " + moment(o.Time, now)
+	heading := string(o.Outcome) + " with exit code " + strconv.Itoa(o.ExitCode) + " at " + human.Moment(o.Time, now)
 	if o.Cut {
 		heading += "; the beginning is missing"
 	}

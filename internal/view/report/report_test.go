@@ -15,6 +15,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
+	"cb/internal/human"
 	"cb/internal/test/testbed"
 )
 
@@ -165,7 +166,7 @@ func TestLengths(t *testing.T) {
 		59900 * time.Millisecond: "1m", 90 * time.Second: "1m30s", time.Hour - 1: "1h", 150 * time.Minute: "2h30m",
 		day - 1: "1d", 50 * time.Hour: "2d2h",
 	} {
-		if got := length(d); got != want {
+		if got := human.Length(d); got != want {
 			t.Errorf("%v reads %s, want %s", d, got, want)
 		}
 	}
@@ -173,7 +174,7 @@ func TestLengths(t *testing.T) {
 
 func TestAShellSplitsShellWordsBack(t *testing.T) {
 	words := append([]string{"", "a'b", "$(x)", "*", "~", "a b", "a\nb", "#"}, awkward...)
-	out, err := exec.Command("sh", "-c", "printf '%s|' "+ShellWords(words...)).Output()
+	out, err := exec.Command("sh", "-c", "printf '%s|' "+human.ShellWords(words...)).Output()
 	if want := strings.Join(words, "|") + "|"; err != nil || string(out) != want {
 		t.Errorf("got %q, %v", out, err)
 	}

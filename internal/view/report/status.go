@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 )
 
 // Printer takes circuits one at a time, so that a large store need not be in memory. Some
@@ -44,7 +45,7 @@ func (t *statusTable) Close() error {
 		return nil
 	}
 	const screen, shortStrip, longStrip = 80, 10, 20
-	layout, header := table{right: map[int]bool{2: true, 5: true}, wrap: true}, cells("NAME", "STATE", "FAILS", "LAST RUN", "NEXT TRY", "SKIPS")
+	layout, header := table{right: map[int]bool{2: true, 5: true}, breaks: true}, cells("NAME", "STATE", "FAILS", "LAST RUN", "NEXT TRY", "SKIPS")
 	layout.measure(header)
 	for i := range t.lines {
 		layout.measure(t.cells(&t.lines[i]))
@@ -74,13 +75,13 @@ func briefLastRun(c *breaker.Snapshot) string {
 	case going > 1:
 		return strconv.Itoa(going) + " running"
 	case going == 1:
-		return string(c.Runs[0].State) + " " + span(c.Now.Sub(c.Runs[0].Started))
+		return string(c.Runs[0].State) + " " + human.Span(c.Now.Sub(c.Runs[0].Started))
 	case lost > 0:
-		return "lost " + relative(c.Runs[lost-1].LastHeartbeat, c.Now)
+		return "lost " + human.Relative(c.Runs[lost-1].LastHeartbeat, c.Now)
 	case c.LastAttempt.IsZero():
 		return "never"
 	}
-	return relative(c.LastAttempt, c.Now)
+	return human.Relative(c.LastAttempt, c.Now)
 }
 
 func briefNextTry(c *breaker.Snapshot, s breaker.Status) string {
@@ -90,17 +91,17 @@ func briefNextTry(c *breaker.Snapshot, s breaker.Status) string {
 	case s.State == breaker.Closed && !c.DueAt().After(c.Now) && c.Schedule.IsSet():
 		return "due now"
 	case s.State == breaker.Closed && c.Schedule.IsSet():
-		return "due " + relative(c.DueAt(), c.Now)
+		return "due " + human.Relative(c.DueAt(), c.Now)
 	case s.State == breaker.Closed:
 		return "-"
 	case s.State != breaker.Held && c.Outage.Observed:
 		return "any call"
 	case !s.RetryAt.IsZero():
-		return relative(s.RetryAt, c.Now)
+		return human.Relative(s.RetryAt, c.Now)
 	case s.State == breaker.Held:
 		return "on resume"
 	case s.SkipsLeft > 0:
-		return Plural(s.SkipsLeft, "skip")
+		return human.Plural(s.SkipsLeft, "skip")
 	case c.Trying():
 		return "trying"
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 	"cb/internal/view/past"
 )
 
@@ -41,7 +42,7 @@ func Note(note past.Note) string {
 			n.Outages, Date(breaker.DateOf(n.First)))
 	case past.Slower:
 		return fmt.Sprintf("runs took about %s on each of the last three days with a success, and %s before; find out what has grown or changed",
-			length(n.Lately), length(n.Before))
+			human.Length(n.Lately), human.Length(n.Before))
 	case past.BadHost:
 		return fmt.Sprintf("all %d recent runs on %s failed, while another host had a success; check that host", n.Failures, n.Host)
 	case past.Partial:
@@ -56,14 +57,14 @@ func NoEntriesSince(onlyFailures bool, since past.Since) string {
 	if since.At.IsZero() {
 		return NoEntries(onlyFailures, since.Ago)
 	}
-	return NoEntries(onlyFailures, 0) + " since " + Clock(since.At)
+	return NoEntries(onlyFailures, 0) + " since " + human.Clock(since.At)
 }
 
 // EntriesNotKept says that the history of some circuits does not reach back as far as was asked.
 func EntriesNotKept(circuits []string) string {
 	whose := circuits[0]
 	if len(circuits) > 1 {
-		whose += " and " + Plural(len(circuits)-1, "other circuit")
+		whose += " and " + human.Plural(len(circuits)-1, "other circuit")
 	}
 	return "older entries of " + whose + " in this period are no longer kept; cb report has their totals"
 }
@@ -80,10 +81,10 @@ func OutageEnd(o *breaker.PastOutage) string {
 func Date(d breaker.Date) string { return d.Start().Format(time.DateOnly) }
 
 // Length writes a time in its two largest units.
-func Length(d time.Duration) string { return length(d) }
+func Length(d time.Duration) string { return human.Length(d) }
 
 // Safe escapes the characters that could hide or reverse the text around them.
-func Safe(text string) string { return safe(text) }
+func Safe(text string) string { return human.Safe(text) }
 
 // Size gives a number of bytes in at most three digits, with the prefix of its binary unit: K, M, G and so on.
 func Size(bytes int) (number, prefix string) {

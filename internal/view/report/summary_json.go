@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 	"cb/internal/view/past"
 )
 
@@ -56,12 +57,12 @@ type summaryArray struct{ *array }
 
 func (out summaryArray) Add(s *past.Summary) error {
 	item := summaryJSON{
-		Circuit: s.Circuit.Name, Since: Stamp(s.From.Start()), figuresJSON: figuresOf(&s.Total), OutageMS: s.OutageTime.Milliseconds(),
+		Circuit: s.Circuit.Name, Since: human.Stamp(s.From.Start()), figuresJSON: figuresOf(&s.Total), OutageMS: s.OutageTime.Milliseconds(),
 		Outages: []outageJSON{}, Days: make([]dayJSON, len(s.Days)), Notes: []noteJSON{},
 	}
 	for _, o := range s.Outages {
 		item.Outages = append(item.Outages, outageJSON{
-			OpenedAt: Stamp(o.Opened), ClosedAt: OrNull(Stamp(o.Closed)), Reason: o.Reason,
+			OpenedAt: human.Stamp(o.Opened), ClosedAt: OrNull(human.Stamp(o.Closed)), Reason: o.Reason,
 			ExitCode: OnlyIf(o.HasExitCode, o.ExitCode), EndedBy: OrNull(o.EndedBy),
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 	"cb/internal/view/past"
 )
 
@@ -44,7 +45,7 @@ func (t *summaryTable) Add(s *past.Summary) error {
 	total := &s.Total
 	outages, mean, memory := "0", "-", "-"
 	if len(s.Outages) > 0 {
-		outages = fmt.Sprintf("%d (%s)", len(s.Outages), span(s.OutageTime))
+		outages = fmt.Sprintf("%d (%s)", len(s.Outages), human.Span(s.OutageTime))
 	}
 	if total.Successes > 0 {
 		mean = briefLength(past.Mean(total))
@@ -67,9 +68,9 @@ func (t *summaryTable) Add(s *past.Summary) error {
 // briefLength is span for a time that may well be under a few seconds.
 func briefLength(d time.Duration) string {
 	if d < 10*time.Second {
-		return length(d)
+		return human.Length(d)
 	}
-	return span(d)
+	return human.Span(d)
 }
 
 func (t *summaryTable) Close() error {
@@ -95,7 +96,7 @@ func (t *summaryTable) Close() error {
 
 func (t *summaryTable) writeRows(out *bufio.Writer) {
 	header := cells("NAME", "RUNS", "FAILS", "SKIPS", "OUTAGES", "MEAN", "MEM")
-	layout := table{right: map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true, 6: true}, wrap: true}
+	layout := table{right: map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true, 6: true}, breaks: true}
 	layout.measure(header)
 	today := breaker.DateOf(t.last.Circuit.Now)
 	first := today
@@ -125,7 +126,7 @@ func (t *summaryTable) writeRows(out *bufio.Writer) {
 	}
 	step := "a day"
 	if strip.Step > 1 {
-		step = Plural(strip.Step, "day")
+		step = human.Plural(strip.Step, "day")
 	}
 	fmt.Fprintf(out, "\nSince %s (UTC). In DAYS a mark is %s, and today is last:\n  %s\n", Date(t.last.From), step, DayLegend)
 }
@@ -133,7 +134,7 @@ func (t *summaryTable) writeRows(out *bufio.Writer) {
 // writeFolded writes text after a lead, and indents the lines that follow the first.
 func (t *summaryTable) writeFolded(out *bufio.Writer, lead, text, colour string) {
 	const indent = "    "
-	for _, line := range t.fold(safe(text), len(indent)) {
+	for _, line := range t.wrap(human.Safe(text), len(indent)) {
 		if line = lead + line; colour != "" {
 			line = t.paint(colour, line)
 		}
@@ -168,7 +169,7 @@ func writeOutages(out *bufio.Writer, s *past.Summary) {
 		if o.HasExitCode {
 			code = strconv.Itoa(o.ExitCode)
 		}
-		layout.add(cells(o.Opened.Local().Format("2006-01-02 15:04 MST"), length(past.Length(o, s.Circuit.Now)), OutageEnd(o), code, o.Reason))
+		layout.add(cells(o.Opened.Local().Format("2006-01-02 15:04 MST"), human.Length(past.Length(o, s.Circuit.Now)), OutageEnd(o), code, o.Reason))
 	}
 	out.WriteByte('\n')
 	for _, row := range layout.rows {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 	"cb/internal/test/testbed"
 	"cb/internal/test/testbed/example"
 )
@@ -60,7 +61,7 @@ func TestTheTableOfSummariesFits80Columns(t *testing.T) {
 	for _, days := range []int{0, 7, 30, 5000} {
 		for first := range all {
 			for line := range strings.Lines(summariesOf(t, days, all[first:]...) + summariesOf(t, days, all[first])) {
-				if line = strings.TrimSuffix(line, "\n"); plain(line).width > 80 || line != safe(line) {
+				if line = strings.TrimSuffix(line, "\n"); plain(line).width > 80 || line != human.Safe(line) {
 					t.Errorf("over %d days: %q", days, line)
 				}
 			}

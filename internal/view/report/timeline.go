@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 	"cb/internal/view/spill"
 )
 
@@ -75,9 +76,9 @@ func (v View) Timeline(oneCircuit bool, temporary func() (*os.File, error)) *Tim
 
 	t := newTimeline(temporary)
 	t.render = func(circuit string, e *breaker.Entry) ([]byte, error) {
-		texts := []string{Clock(e.Time), safe(circuit), safe(string(e.Outcome)), "", "", safe(e.Host), safe(note(e))}
+		texts := []string{human.Clock(e.Time), human.Safe(circuit), human.Safe(string(e.Outcome)), "", "", human.Safe(e.Host), human.Safe(note(e))}
 		if e.Ran() {
-			texts[exitColumn], texts[tookColumn] = strconv.Itoa(e.ExitCode), length(e.Duration)
+			texts[exitColumn], texts[tookColumn] = strconv.Itoa(e.ExitCode), human.Length(e.Duration)
 		}
 		firstHost = cmp.Or(firstHost, e.Host)
 		oneHost = oneHost && e.Host == firstHost
@@ -133,7 +134,7 @@ func (t *timelineRows) writeEntry(row []cell) {
 	}
 	t.writeRow(t.out, rest)
 	indent := t.widths[timeColumn] + 2*gap
-	for _, part := range t.fold(note.text, indent) {
+	for _, part := range t.wrap(note.text, indent) {
 		t.out.WriteString(strings.Repeat(" ", indent) + part + "\n")
 	}
 }
@@ -149,7 +150,7 @@ func NoEntries(onlyFailures bool, since time.Duration) string {
 		text = "no failures"
 	}
 	if since > 0 {
-		text += " in the last " + length(since)
+		text += " in the last " + human.Length(since)
 	}
 	return text
 }
@@ -160,10 +161,10 @@ func note(e *breaker.Entry) string {
 		parts = append(parts, reasonAndCause(*e))
 	}
 	if e.Count > 1 {
-		parts = append(parts, fmt.Sprintf("%d calls over %s", e.Count, length(e.Time.Sub(e.Since))))
+		parts = append(parts, fmt.Sprintf("%d calls over %s", e.Count, human.Length(e.Time.Sub(e.Since))))
 	}
 	if e.Attempts > 1 {
-		parts = append(parts, Plural(e.Attempts, "attempt"))
+		parts = append(parts, human.Plural(e.Attempts, "attempt"))
 	}
 	if e.Late {
 		parts = append(parts, "late")

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"cb/internal/breaker"
+	"cb/internal/human"
 )
 
 // View writes for people.
@@ -14,22 +15,13 @@ type View struct {
 	Width  int // of the terminal; 0 for a file or a pipe, where an entry stays on one line for grep
 }
 
-// fold breaks text at spaces into lines that fit the terminal after so many columns. A word
-// is never broken, so that a name or a path can still be copied.
-func (v View) fold(text string, indent int) (lines []string) {
+// wrap breaks text into lines that fit the terminal after so many columns.
+func (v View) wrap(text string, indent int) []string {
 	const narrowest = 20
-	room := v.Width - indent
-	if room < narrowest || plain(text).width <= room {
+	if v.Width-indent < narrowest {
 		return []string{text}
 	}
-	line := ""
-	for word := range strings.SplitAfterSeq(text, " ") {
-		if strings.TrimSpace(line) != "" && plain(strings.TrimRight(line+word, " ")).width > room {
-			lines, line = append(lines, strings.TrimRight(line, " ")), ""
-		}
-		line += word
-	}
-	return append(lines, line)
+	return human.Wrap(text, v.Width-indent)
 }
 
 // The colours, as a terminal's codes.

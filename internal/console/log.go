@@ -1,4 +1,5 @@
-package report
+// Package console prints cb's own messages.
+package console
 
 import (
 	"fmt"
@@ -7,6 +8,7 @@ import (
 	"strings"
 
 	"cb/internal/hint"
+	"cb/internal/human"
 )
 
 // Log writes cb's own messages. Each is one line and one write, so the lines of
@@ -22,7 +24,7 @@ func (l Log) Printf(format string, args ...any) {
 	if l.Circuit != "" {
 		prefix += l.Circuit + ": "
 	}
-	_, _ = io.WriteString(l.W, safe(prefix+fmt.Sprintf(format, args...))+"\n")
+	_, _ = io.WriteString(l.W, human.Safe(prefix+fmt.Sprintf(format, args...))+"\n")
 }
 
 // Warn writes an error that did not stop cb.

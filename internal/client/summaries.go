@@ -1,4 +1,4 @@
-package circuits
+package client
 
 import (
 	"cmp"
@@ -38,9 +38,9 @@ func (s *Selection) Summaries(since past.Since, visit func(*past.Summary) error)
 }
 
 // kept reads what the summaries of some circuits need.
-func (cs *Circuits) kept(circuits []*breaker.Snapshot, from breaker.Date) ([]past.Kept, error) {
+func (cl *Client) kept(circuits []*breaker.Snapshot, from breaker.Date) ([]past.Kept, error) {
 	kept := make([]past.Kept, len(circuits))
-	if err := cs.readEntries(circuits, kept); err != nil {
+	if err := cl.readEntries(circuits, kept); err != nil {
 		return nil, err
 	}
 	// A circuit that has not run on most days, or has failed on some, may need to be read further back.
@@ -53,7 +53,7 @@ func (cs *Circuits) kept(circuits []*breaker.Snapshot, from breaker.Date) ([]pas
 		for j, i := range lacking {
 			asked[j] = &circuits[i].Circuit
 		}
-		pasts, err := ask(context.Background(), cs, func(ctx context.Context) ([]store.Past, error) { return cs.Store.Pasts(ctx, asked, days) })
+		pasts, err := ask(context.Background(), cl, func(ctx context.Context) ([]store.Past, error) { return cl.Store.Pasts(ctx, asked, days) })
 		if err != nil {
 			return nil, err
 		}
@@ -69,7 +69,7 @@ func (cs *Circuits) kept(circuits []*breaker.Snapshot, from breaker.Date) ([]pas
 	return kept, nil
 }
 
-func (cs *Circuits) readEntries(circuits []*breaker.Snapshot, kept []past.Kept) error {
+func (cl *Client) readEntries(circuits []*breaker.Snapshot, kept []past.Kept) error {
 	var names []string
 	var places []int
 	for i, c := range circuits {
@@ -80,7 +80,7 @@ func (cs *Circuits) readEntries(circuits []*breaker.Snapshot, kept []past.Kept) 
 	if len(names) == 0 {
 		return nil
 	}
-	histories, err := cs.histories(names)
+	histories, err := cl.histories(names)
 	if err != nil {
 		return err
 	}

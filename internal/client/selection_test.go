@@ -1,4 +1,4 @@
-package circuits
+package client
 
 import (
 	"errors"
@@ -21,7 +21,7 @@ var must = testbed.Must
 
 // fixture is a state file of a test's own.
 type fixture struct {
-	*Circuits
+	*Client
 	t *testing.T
 }
 
@@ -29,7 +29,7 @@ type fixture struct {
 func newFixture(t *testing.T, names string) fixture {
 	t.Parallel()
 	state := file.Open(filepath.Join(t.TempDir(), "state.db"), store.Options{Warn: func(err error) { t.Error(err) }})
-	f := fixture{&Circuits{Store: state, Timeout: time.Minute, Host: "here", Local: true}, t}
+	f := fixture{&Client{Store: state, Timeout: time.Minute, Host: "here", Local: true}, t}
 	for name := range strings.FieldsSeq(names) {
 		f.record(name, breaker.Success)
 	}

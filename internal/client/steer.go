@@ -1,4 +1,4 @@
-package circuits
+package client
 
 import (
 	"cmp"
@@ -62,10 +62,10 @@ const confirmBatch = 100
 
 // confirm waits until no planned failover can drop the changes so far. If one may have, it
 // has redo make them again on the new primary.
-func (cs *Circuits) confirm(redo func() error) error {
-	confirmer, needed := cs.Store.(store.Confirmer)
+func (cl *Client) confirm(redo func() error) error {
+	confirmer, needed := cl.Store.(store.Confirmer)
 	for needed {
-		_, err := ask(context.Background(), cs, func(ctx context.Context) (any, error) { return nil, confirmer.Confirm(ctx) })
+		_, err := ask(context.Background(), cl, func(ctx context.Context) (any, error) { return nil, confirmer.Confirm(ctx) })
 		if !errors.Is(err, store.ErrFailedOver) {
 			return err
 		}
@@ -189,7 +189,7 @@ func (s *Selection) Forget(idle time.Duration, done, spared func(name string)) e
 // delete returns the circuits that are gone for good.
 func (s *Selection) delete(names []string, test func(*breaker.Circuit, time.Time) bool) (deleted []string, _ error) {
 	once := func() (err error) {
-		deleted, err = ask(context.Background(), s.Circuits, func(ctx context.Context) ([]string, error) { return s.deleteWithRuns(ctx, names, test) })
+		deleted, err = ask(context.Background(), s.Client, func(ctx context.Context) ([]string, error) { return s.deleteWithRuns(ctx, names, test) })
 		names = deleted
 		return err
 	}
@@ -220,9 +220,9 @@ func (s *Selection) deleteWithRuns(ctx context.Context, names []string, test fun
 }
 
 // Shrink gives the room of forgotten circuits back, where the store can.
-func (cs *Circuits) Shrink() error {
-	if shrinker, can := cs.Store.(store.Shrinker); can {
-		return cs.Named(shrinker.Shrink(context.Background(), cs.Timeout))
+func (cl *Client) Shrink() error {
+	if shrinker, can := cl.Store.(store.Shrinker); can {
+		return cl.Named(shrinker.Shrink(context.Background(), cl.Timeout))
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package circuits
+package client
 
 import (
 	"context"
@@ -12,15 +12,15 @@ import (
 
 // Inspect adds what this machine knows of runs that the store takes for lost. On a file, one
 // whose steps live on is orphaned. On a server, a cb that is only stopped is still running.
-func (cs *Circuits) Inspect(runs []breaker.Run) []breaker.Run {
+func (cl *Client) Inspect(runs []breaker.Run) []breaker.Run {
 	for i := range runs {
 		r := &runs[i]
-		if r.State == breaker.Lost && cs.Local {
+		if r.State == breaker.Lost && cl.Local {
 			r.Step = proc.LivingStep(r.Origin, r.PID)
 		}
 		if r.Step != 0 {
 			r.State = breaker.Orphaned
-		} else if r.State == breaker.Lost && !cs.Local && proc.IsAlive(r.Origin, r.PID) {
+		} else if r.State == breaker.Lost && !cl.Local && proc.IsAlive(r.Origin, r.PID) {
 			r.State = breaker.Running
 		}
 	}
@@ -29,20 +29,20 @@ func (cs *Circuits) Inspect(runs []breaker.Run) []breaker.Run {
 
 // Runs gives the marks of a circuit, or of all if the name is "", oldest first. With IDs
 // it gives only those.
-func (cs *Circuits) Runs(ctx context.Context, name string, ids ...uint64) ([]breaker.Run, error) {
-	runs, err := ask(ctx, cs, func(ctx context.Context) ([]breaker.Run, error) { return cs.Store.Runs(ctx, name, ids...) })
+func (cl *Client) Runs(ctx context.Context, name string, ids ...uint64) ([]breaker.Run, error) {
+	runs, err := ask(ctx, cl, func(ctx context.Context) ([]breaker.Run, error) { return cl.Store.Runs(ctx, name, ids...) })
 	slices.SortFunc(runs, func(a, b breaker.Run) int { return a.Started.Compare(b.Started) })
-	return cs.Inspect(runs), err
+	return cl.Inspect(runs), err
 }
 
 // LapsedTrials gives the trials of the first release whose cb has died. They have a lease
 // where a later release has a mark. One whose lease cannot be seen counts as alive.
-func (cs *Circuits) LapsedTrials(ctx context.Context, c *breaker.Circuit, now time.Time) (ids []uint64) {
+func (cl *Client) LapsedTrials(ctx context.Context, c *breaker.Circuit, now time.Time) (ids []uint64) {
 	for _, trial := range c.Trials {
 		if !trial.Leased || !now.Before(trial.End()) {
 			continue
 		}
-		taken, err := ask(ctx, cs, func(ctx context.Context) (bool, error) { return cs.Store.Taken(ctx, store.TrialKey(trial.ID)) })
+		taken, err := ask(ctx, cl, func(ctx context.Context) (bool, error) { return cl.Store.Taken(ctx, store.TrialKey(trial.ID)) })
 		if err == nil && !taken {
 			ids = append(ids, trial.ID)
 		}

@@ -1,4 +1,4 @@
-package circuits
+package client
 
 import (
 	"cmp"
@@ -20,7 +20,7 @@ var ErrUnknown = errors.New("no circuit")
 // names, and reads the circuits a batch at a time, so that memory stays small and the
 // store is never locked while something is printed.
 type Selection struct {
-	*Circuits
+	*Client
 	Names []string // sorted
 
 	// NoRuns says why the runs in flight could not be read. The circuits then seem to have none.
@@ -32,8 +32,8 @@ type Selection struct {
 
 // Select chooses circuits, or all if there are no words. A circuit exists once it has a
 // record or a run. Beside ErrUnknown it returns those that it did find.
-func (cs *Circuits) Select(words []string) (*Selection, error) {
-	s := &Selection{Circuits: cs, exact: slices.DeleteFunc(slices.Clone(words), breaker.IsPattern)}
+func (cl *Client) Select(words []string) (*Selection, error) {
+	s := &Selection{Client: cl, exact: slices.DeleteFunc(slices.Clone(words), breaker.IsPattern)}
 	s.exact = slices.Compact(slices.Sorted(slices.Values(s.exact)))
 	existing, err := s.recorded(words)
 	if err != nil {
@@ -54,7 +54,7 @@ func (cs *Circuits) Select(words []string) (*Selection, error) {
 	for _, word := range words {
 		_, found := slices.BinarySearch(s.Names, word)
 		if !found && !slices.ContainsFunc(s.Names, func(name string) bool { return breaker.Match(word, name) }) {
-			return s, cs.unknown(word)
+			return s, cl.unknown(word)
 		}
 	}
 	return s, nil
@@ -63,7 +63,7 @@ func (cs *Circuits) Select(words []string) (*Selection, error) {
 // recorded gives at least those names with a record that the words can stand for.
 func (s *Selection) recorded(words []string) (names []string, _ error) {
 	if len(words) == 0 || slices.ContainsFunc(words, breaker.IsPattern) {
-		return s.Circuits.Names()
+		return s.Client.Names()
 	}
 	for batch := range slices.Chunk(s.exact, store.Batch) {
 		l, err := s.Read(context.Background(), batch...)
@@ -92,9 +92,9 @@ func (s *Selection) readMarks(words []string) {
 	}
 }
 
-func (cs *Circuits) unknown(word string) error {
-	all, _ := cs.Names() // it only improves the message
-	return hint.Near(fmt.Errorf("%w %s in the store %s", ErrUnknown, hint.Quote(word), cs), word, all)
+func (cl *Client) unknown(word string) error {
+	all, _ := cl.Names() // it only improves the message
+	return hint.Near(fmt.Errorf("%w %s in the store %s", ErrUnknown, hint.Quote(word), cl), word, all)
 }
 
 // isExact reports whether a circuit was named, and did not merely fit a pattern.
@@ -140,16 +140,16 @@ func (s *Selection) snapshot(c *breaker.Circuit, l store.Listing) *breaker.Snaps
 }
 
 // Running chooses the circuits that have runs in flight. Without words it reads no other.
-func (cs *Circuits) Running(words []string) (s *Selection, err error) {
+func (cl *Client) Running(words []string) (s *Selection, err error) {
 	if len(words) > 0 {
-		s, err = cs.Select(words)
+		s, err = cl.Select(words)
 	} else {
-		s = &Selection{Circuits: cs}
+		s = &Selection{Client: cl}
 		s.readMarks(nil)
 		s.Names = slices.Sorted(maps.Keys(s.marks))
 		err = s.NoRuns
-		if err != nil && cs.Local {
-			_, err = cs.Read(context.Background()) // only a fault of the state file itself is an error
+		if err != nil && cl.Local {
+			_, err = cl.Read(context.Background()) // only a fault of the state file itself is an error
 		}
 	}
 	if err != nil {

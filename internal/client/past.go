@@ -1,4 +1,4 @@
-package circuits
+package client
 
 import (
 	"cmp"
@@ -64,14 +64,14 @@ func beginsBefore(entries []breaker.Entry, t time.Time) bool {
 	return len(entries) > 0 && cmp.Or(entries[0].Since, entries[0].Time).Before(t)
 }
 
-func (cs *Circuits) histories(names []string) ([]store.History, error) {
-	return ask(context.Background(), cs, func(ctx context.Context) ([]store.History, error) { return cs.Store.Histories(ctx, names) })
+func (cl *Client) histories(names []string) ([]store.History, error) {
+	return ask(context.Background(), cl, func(ctx context.Context) ([]store.History, error) { return cl.Store.Histories(ctx, names) })
 }
 
 // Outputs gives a circuit's kept output, oldest first.
-func (cs *Circuits) Outputs(name string) ([]store.KeptOutput, error) {
-	if _, err := cs.Select([]string{name}); err != nil {
+func (cl *Client) Outputs(name string) ([]store.KeptOutput, error) {
+	if _, err := cl.Select([]string{name}); err != nil {
 		return nil, err
 	}
-	return ask(context.Background(), cs, func(ctx context.Context) ([]store.KeptOutput, error) { return cs.Store.Outputs(ctx, name) })
+	return ask(context.Background(), cl, func(ctx context.Context) ([]store.KeptOutput, error) { return cl.Store.Outputs(ctx, name) })
 }

@@ -1,0 +1,108 @@
+// Package circuits is a store as cb's commands use it: opened from the settings, with every
+// wait bounded and every error naming the store. It also has all that is done to circuits
+// by hand: choosing them by name or pattern, reading them, and steering them.
+package client
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"math"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"cb/internal/breaker"
+	"cb/internal/config"
+	"cb/store"
+	"cb/store/file"
+	"cb/store/redis"
+)
+
+// Circuits is an open store.
+type Client struct {
+	Store   store.Store
+	Timeout time.Duration // for each use of the store
+	Host    string
+	Local   bool // the store is a file, so its runs are on this machine
+}
+
+// Open does no I/O, so an error means a malformed URL. Faults that stop nothing go to warn.
+func Open(settings *config.Settings, readOnly bool, warn func(error)) (*Client, error) {
+	location := settings.Location()
+	cl := &Client{Timeout: settings.StoreTimeout, Local: !store.IsURL(location.Where)}
+	cl.Host, _ = os.Hostname() // history can do without
+	options := store.Options{ReadOnly: readOnly, Warn: func(err error) { warn(cl.Named(err)) }}
+	var err error
+	switch {
+	case location.Unknown != nil:
+		cl.Store = file.Unavailable(location.Unknown)
+	case cl.Local:
+		cl.Store = file.Open(location.Where, options)
+	default:
+		cl.Store, err = redis.Open(location.Where, options)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", location.Setting, err)
+	}
+	return cl, nil
+}
+
+func (cl *Client) String() string { return cl.Store.String() }
+
+// Caller gives this process a new identity for an op.
+func (cl *Client) Caller() breaker.Caller {
+	return breaker.Caller{ID: 1 + rand.Uint64N(math.MaxUint64), Host: cl.Host}
+}
+
+// Within bounds a context by one --store-timeout.
+func (cl *Client) Within(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, cl.Timeout, timeoutError(cl.Timeout))
+}
+
+type timeoutError time.Duration
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("gave up after %v (--store-timeout)", time.Duration(e))
+}
+
+// Named puts the store's name before one of its errors.
+func (cl *Client) Named(err error) error {
+	if pathErr, ok := err.(*fs.PathError); ok && pathErr.Path == cl.String() {
+		err = pathErr.Err // the path is about to be named
+	}
+	if err != nil {
+		return fmt.Errorf("store %s: %w", cl, err)
+	}
+	return nil
+}
+
+// ask makes one request of the store, within one --store-timeout.
+func ask[T any](ctx context.Context, cl *Client, request func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := cl.Within(ctx)
+	defer cancel()
+	answer, err := request(ctx)
+	return answer, cl.Named(err)
+}
+
+// Apply applies an op that has nothing to be saved or released with it.
+func (cl *Client) Apply(ctx context.Context, name string, op breaker.Op) (breaker.Event, error) {
+	return ask(ctx, cl, func(ctx context.Context) (breaker.Event, error) {
+		return cl.Store.Apply(ctx, store.Change{Name: name, Op: op})
+	})
+}
+
+// ApplyUnlogged is Apply for an op that must stay out of a server's log.
+func (cl *Client) ApplyUnlogged(ctx context.Context, name string, op breaker.Op) (breaker.Event, error) {
+	return ask(ctx, cl, func(ctx context.Context) (breaker.Event, error) {
+		return cl.Store.Apply(ctx, store.Change{Name: name, Op: op, Unlogged: true})
+	})
+}
+
+// Read reads the circuits with these names, which are sorted.
+func (cl *Client) Read(ctx context.Context, names ...string) (store.Listing, error) {
+	return ask(ctx, cl, func(ctx context.Context) (store.Listing, error) { return cl.Store.Read(ctx, names) })
+}
+
+// Names lists the circuits that have a record.
+func (cl *Client) Names() ([]string, error) { return ask(context.Background(), cl, cl.Store.Names) }
