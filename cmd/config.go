@@ -49,7 +49,7 @@ func (a *app) config(circuit config.Circuit, all bool) error {
 	if err != nil {
 		return err
 	}
-	cl, err := client.Open(settings, true, a.log.Warn)
+	cl, err := a.connect(settings, true)
 	if err != nil {
 		return err
 	}

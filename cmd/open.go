@@ -1,6 +1,8 @@
 package cmd
 
 import (
+	"fmt"
+
 	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/job/call"
@@ -23,8 +25,20 @@ func (a *app) open(how access) (*client.Client, *config.Admin, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	cl, err := client.Open(settings.Settings, how == reading, a.log.Warn)
+	cl, err := a.connect(settings.Settings, how == reading)
 	return cl, settings, err
+}
+
+// connect gives the client of the store that the settings lead to.
+func (a *app) connect(settings *config.Settings, readOnly bool) (*client.Client, error) {
+	l := settings.Location()
+	cl, err := client.Open(client.Options{
+		Where: l.Where, IsServer: l.IsServer(), Unknown: l.Unknown, Timeout: settings.StoreTimeout, ReadOnly: readOnly, Warn: a.log.Warn,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", l.Setting, err)
+	}
+	return cl, nil
 }
 
 // choose opens the store, and chooses the circuits that the words stand for.
@@ -51,7 +65,7 @@ func (a *app) callWith(settings *config.Settings, name string) (*call.Call, erro
 	for _, warning := range settings.Warnings() {
 		a.log.Warn(warning)
 	}
-	cl, err := client.Open(settings, false, a.log.Warn)
+	cl, err := a.connect(settings, false)
 	return &call.Call{
 		Name: name, Settings: settings, Client: cl, Signals: a.signals, Streams: a.streams, Log: a.log,
 		Clock: call.SystemClock{}, Runner: proc.Command.Run,

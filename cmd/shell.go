@@ -14,7 +14,6 @@ import (
 	"cb/internal/human"
 	"cb/internal/job/call"
 	"cb/internal/job/proc"
-	"cb/store"
 )
 
 const longestLine = 1000 // bytes of a line that its circuit keeps
@@ -84,7 +83,7 @@ func (a *app) lineCall(line string) (_ *call.Call, err error) {
 		return nil, err
 	}
 	settings, err := config.Load(a.flags, config.Run, config.Circuit{Name: name, Line: true})
-	if err == nil && !explicit && store.IsURL(settings.Location().Where) {
+	if err == nil && !explicit && config.IsURL(settings.Location().Where) {
 		owner.Host, _ = os.Hostname() // on a server, each host's copy of a line has a circuit of its own
 		name, _, _ = crontab.NameOf(line, owner)
 		settings, err = config.Load(a.flags, config.Run, config.Circuit{Name: name, Line: true})

@@ -13,10 +13,11 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"cb/internal/breaker"
+	"cb/internal/config"
 	"cb/internal/test/testbed"
-	"cb/internal/wire"
 	"cb/store"
 	"cb/store/file"
+	"cb/store/internal/wire"
 	"cb/store/redis"
 	"cb/store/storetest"
 )
@@ -25,7 +26,7 @@ var must = testbed.Must
 
 func TestMain(m *testing.M) {
 	storetest.Main(m, func(location string, options store.Options) (store.Store, error) {
-		if store.IsURL(location) {
+		if config.IsURL(location) {
 			return redis.Open(location, options)
 		}
 		return file.Open(location, options), nil

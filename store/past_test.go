@@ -16,6 +16,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"cb/internal/breaker"
+	"cb/internal/client"
+	"cb/internal/config"
 	"cb/internal/test/testbed"
 	"cb/internal/test/testbed/example"
 	"cb/internal/view/past"
@@ -47,7 +49,7 @@ func onEachStore(t *testing.T, test func(t *testing.T, location string, s store.
 
 func summaryOf(t *testing.T, s store.Store, name string, from breaker.Date) (found *past.Summary) {
 	t.Helper()
-	chosen, err := (&circuits.Circuits{Store: s, Timeout: time.Minute}).Select([]string{name})
+	chosen, err := (&client.Client{Store: s, Timeout: time.Minute}).Select([]string{name})
 	testbed.Must(t, err)
 	testbed.Must(t, chosen.Summaries(past.Since{At: from.Start()}, func(s *past.Summary) error {
 		found = s
@@ -132,7 +134,7 @@ func TestAReportIsAPlainRecountOfEveryCall(t *testing.T) {
 		for seed, calls := range []int{1, 20, 60, 200, 900} {
 			dice := rand.New(rand.NewPCG(uint64(seed), 0))
 			c, r := randomPast(dice, fmt.Sprint("seed", seed), calls)
-			if unsaved := len(c.Steps) * 9 / 10; store.IsURL(location) {
+			if unsaved := len(c.Steps) * 9 / 10; config.IsURL(location) {
 				backdate.Apply(t, location, c.Name, c.Steps[:unsaved])
 				backdate.Log(t, location, c.Name, c.Steps[unsaved:])
 			} else {

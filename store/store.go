@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"cb/internal/breaker"
@@ -234,15 +233,4 @@ type Options struct {
 
 	// Clock, if it is set, gives the time at which a state file applies an op. It is for tests.
 	Clock func() time.Time
-}
-
-// IsURL reports whether a location is meant as a URL, even a mistyped one, which
-// must not end up as a file named after a password.
-func IsURL(location string) bool {
-	scheme, rest, found := strings.Cut(strings.TrimSpace(location), ":")
-	switch strings.ToLower(scheme) {
-	case "redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster":
-		return found
-	}
-	return strings.HasPrefix(rest, "//") && !strings.Contains(scheme, "/")
 }

@@ -1,6 +1,6 @@
-// Package circuits is a store as cb's commands use it: opened from the settings, with every
-// wait bounded and every error naming the store. It also has all that is done to circuits
-// by hand: choosing them by name or pattern, reading them, and steering them.
+// Package client is a store as cb's commands use it, with every wait bounded and every error
+// naming the store. It also has all that is done to circuits by hand: choosing them by name or
+// pattern, reading them, and steering them.
 package client
 
 import (
@@ -13,13 +13,12 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/config"
 	"cb/store"
 	"cb/store/file"
 	"cb/store/redis"
 )
 
-// Circuits is an open store.
+// Client is an open store.
 type Client struct {
 	Store   store.Store
 	Timeout time.Duration // for each use of the store
@@ -27,25 +26,42 @@ type Client struct {
 	Local   bool // the store is a file, so its runs are on this machine
 }
 
-// Open does no I/O, so an error means a malformed URL. Faults that stop nothing go to warn.
-func Open(settings *config.Settings, readOnly bool, warn func(error)) (*Client, error) {
-	location := settings.Location()
-	cl := &Client{Timeout: settings.StoreTimeout, Local: !store.IsURL(location.Where)}
+// Options say which store to open, and how.
+type Options struct {
+	Where    string // a path or, if IsServer, a URL
+	IsServer bool
+	Unknown  error // why not even the place is known; every use then fails with it
+	Timeout  time.Duration
+	ReadOnly bool
+	Warn     func(error) // is told of faults that stop nothing
+}
+
+// Open does no I/O, so an error means a malformed URL.
+func Open(o Options) (_ *Client, err error) {
+	cl := &Client{Timeout: o.Timeout, Local: !o.IsServer}
 	cl.Host, _ = os.Hostname() // history can do without
-	options := store.Options{ReadOnly: readOnly, Warn: func(err error) { warn(cl.Named(err)) }}
-	var err error
+	options := store.Options{ReadOnly: o.ReadOnly, Warn: func(err error) { o.Warn(cl.Named(err)) }}
 	switch {
-	case location.Unknown != nil:
-		cl.Store = file.Unavailable(location.Unknown)
+	case o.Unknown != nil:
+		cl.Store = file.Unavailable(o.Unknown)
 	case cl.Local:
-		cl.Store = file.Open(location.Where, options)
+		cl.Store = file.Open(o.Where, options)
 	default:
-		cl.Store, err = redis.Open(location.Where, options)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", location.Setting, err)
+		if cl.Store, err = redis.Open(o.Where, options); err != nil {
+			return nil, err
+		}
 	}
 	return cl, nil
+}
+
+// ServerName gives a server's URL without its user and password, so that it is the same for all
+// who log in there.
+func ServerName(url string) (string, error) {
+	cl, err := Open(Options{Where: url, IsServer: true})
+	if err != nil {
+		return "", err
+	}
+	return cl.String(), nil
 }
 
 func (cl *Client) String() string { return cl.Store.String() }

@@ -3,22 +3,18 @@ package client
 import (
 	"cmp"
 	"os"
-	"os/user"
-	"strconv"
-	"strings"
+
+	"cb/internal/account"
+	"cb/internal/human"
 )
 
 // Person names whoever takes a step by hand, for the history: the user behind sudo, or else
 // the login name.
 func Person() string {
 	const longest = 64
-	name := os.Getenv("SUDO_USER")
-	if name == "" {
-		uid := strconv.Itoa(os.Getuid())
-		name = cmp.Or(os.Getenv("LOGNAME"), os.Getenv("USER"), uid) // without cgo, only /etc/passwd is searched
-		if account, err := user.LookupId(uid); err == nil {
-			name = account.Username
-		}
+	me := account.Current()
+	if me.Home == "" { // the user database does not have this user
+		me.Name = cmp.Or(os.Getenv("LOGNAME"), os.Getenv("USER"), me.Name)
 	}
-	return strings.ToValidUTF8(name[:min(len(name), longest)], "")
+	return human.Head(cmp.Or(os.Getenv("SUDO_USER"), me.Name), longest)
 }

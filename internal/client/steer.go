@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/view/report"
+	"cb/internal/human"
 	"cb/store"
 )
 
@@ -139,7 +139,7 @@ func (s *Selection) stillGoing() (going, lifted []error, _ error) {
 		held[c.Name] = c.Hold.Active(c.Now)
 		for _, r := range s.marks[c.Name] {
 			if r.InProgress() && !c.TurnsAway(&r) {
-				going = append(going, notDrained{fmt.Errorf("%s: still %s: %s", c.Name, r.State, report.Process(r.Host, r.LivePID()))})
+				going = append(going, notDrained{fmt.Errorf("%s: still %s: %s", c.Name, r.State, human.Process(r.Host, r.LivePID()))})
 			}
 		}
 		return nil

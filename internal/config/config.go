@@ -17,7 +17,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
-	"cb/internal/notify/alert"
+	"cb/internal/notify/destination"
 )
 
 // Settings are the settings in force for one call.
@@ -48,12 +48,12 @@ type Settings struct {
 	Private                   bool // Keep is none by choice and not by default, so no word of the job is stored or sent
 	OnOpen, OnClose, Fallback string
 	SkipExit                  int
-	Alerts                    []alert.Destination
+	Alerts                    []destination.Destination
 	AlertCommand              string
-	Monitors                  []alert.Monitor
+	Monitors                  []destination.Monitor
 
 	// Mentioned has every destination that any source gives the circuit, overridden or not.
-	Mentioned []alert.Destination
+	Mentioned []destination.Destination
 
 	StoreTimeout time.Duration
 	RequireStore bool
@@ -84,11 +84,11 @@ const (
 )
 
 // Destinations gives all the places that alerts go to.
-func (s *Settings) Destinations() []alert.Destination {
+func (s *Settings) Destinations() []destination.Destination {
 	if s.AlertCommand == "" {
 		return s.Alerts
 	}
-	return append(slices.Clip(s.Alerts), alert.CommandDestination(s.AlertCommand))
+	return append(slices.Clip(s.Alerts), destination.Command(s.AlertCommand))
 }
 
 // Circuit is what settings are wanted for.
@@ -167,7 +167,7 @@ func LoadAdmin(flags Flags, withDestinations bool) (*Admin, error) {
 }
 
 // Destinations gives the places that a circuit's alerts go to.
-func (s *Admin) Destinations(circuit Circuit) ([]alert.Destination, error) {
+func (s *Admin) Destinations(circuit Circuit) ([]destination.Destination, error) {
 	settings, err := s.File.merge(s.Flags, circuit, func(name string) bool { return name == Alert || name == AlertCommand })
 	if err != nil {
 		return nil, err

@@ -10,7 +10,6 @@ import (
 	"syscall"
 
 	"cb/internal/hint"
-	"cb/store"
 )
 
 const maxFileSize = 1 << 20
@@ -76,7 +75,7 @@ func (src Source) open(wanted func(circuit string) bool) (*File, error) {
 		data, err = readLimited(path.text)
 	}
 	switch {
-	case named && store.IsURL(path.text):
+	case named && IsURL(path.text):
 		return nil, hint.With(path.errorf("is not a file"), "a server's URL goes after --store")
 	case err != nil && named:
 		return nil, fmt.Errorf("%s: %w", path.place(), err)

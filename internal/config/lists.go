@@ -9,7 +9,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
-	"cb/internal/notify/alert"
+	"cb/internal/notify/destination"
 )
 
 // These are the parsers of names and URLs. An empty value in the file, or "off", undoes
@@ -74,11 +74,11 @@ func (s *Settings) urls(setting, text string) (urls []string) {
 func parseAlerts(s *Settings, text string) error {
 	s.Alerts = nil
 	for _, url := range s.urls(Alert, text) {
-		destination, err := s.destination(url)
+		to, err := s.destination(url)
 		if err != nil {
 			return err
 		}
-		s.Alerts, s.Mentioned = withDestination(s.Alerts, destination), withDestination(s.Mentioned, destination)
+		s.Alerts, s.Mentioned = withDestination(s.Alerts, to), withDestination(s.Mentioned, to)
 		if len(s.Alerts) > mostURLs {
 			return fmt.Errorf("has more than %d URLs", mostURLs)
 		}
@@ -86,9 +86,9 @@ func parseAlerts(s *Settings, text string) error {
 	return nil
 }
 
-func (s *Settings) destination(url string) (alert.Destination, error) {
+func (s *Settings) destination(url string) (destination.Destination, error) {
 	if !isSecret(url) {
-		return alert.ParseDestination(url)
+		return destination.Parse(url)
 	}
 	secret, err := s.secret(Alert, url)
 	return secret.Destination(), err
@@ -97,13 +97,13 @@ func (s *Settings) destination(url string) (alert.Destination, error) {
 func parseAlertCommand(s *Settings, text string) error {
 	err := parseShell(&s.AlertCommand, text)
 	if s.AlertCommand != "" {
-		s.Mentioned = withDestination(s.Mentioned, alert.CommandDestination(s.AlertCommand))
+		s.Mentioned = withDestination(s.Mentioned, destination.Command(s.AlertCommand))
 	}
 	return err
 }
 
-func withDestination(list []alert.Destination, destination alert.Destination) []alert.Destination {
-	return alert.Distinct(append(list, destination))
+func withDestination(list []destination.Destination, to destination.Destination) []destination.Destination {
+	return destination.Distinct(append(list, to))
 }
 
 func parsePings(s *Settings, text string) error {
@@ -113,7 +113,7 @@ func parsePings(s *Settings, text string) error {
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(s.Monitors, func(m alert.Monitor) bool { return m.ID == monitor.ID }) {
+		if !slices.ContainsFunc(s.Monitors, func(m destination.Monitor) bool { return m.ID == monitor.ID }) {
 			s.Monitors = append(s.Monitors, monitor)
 		}
 		if len(s.Monitors) > mostURLs {
@@ -123,10 +123,10 @@ func parsePings(s *Settings, text string) error {
 	return nil
 }
 
-func (s *Settings) monitor(url string) (alert.Monitor, error) {
+func (s *Settings) monitor(url string) (destination.Monitor, error) {
 	name := cmp.Or(s.circuit.Name, "name") // with no circuit, the URL is only being checked
 	if !isSecret(url) {
-		return alert.ParseMonitor(url, name)
+		return destination.ParseMonitor(url, name)
 	}
 	secret, err := s.secret(ping, url)
 	return secret.Monitor(name), err

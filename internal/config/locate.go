@@ -3,16 +3,14 @@ package config
 import (
 	"errors"
 	"os"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"cb/internal/account"
 	"cb/internal/hint"
-	"cb/store"
 )
 
 // chosen gives the value of a flag, or else of a variable that is not empty.
@@ -42,11 +40,14 @@ func (s *Settings) Location() Location {
 	switch {
 	case v.source == fromDefault:
 		where, err = defaultPath(s.getenv, "XDG_STATE_HOME", ".local/state", "state.db")
-	case v.source == fromFileTop && !store.IsURL(where) && !filepath.IsAbs(where):
+	case v.source == fromFileTop && !IsURL(where) && !filepath.IsAbs(where):
 		where = filepath.Join(filepath.Dir(v.path), where)
 	}
 	return Location{where, v.place(), v.source == fromDefault, err}
 }
+
+// IsServer reports whether the store is a server, and not a file.
+func (l Location) IsServer() bool { return IsURL(l.Where) }
 
 // IsOutOfReach reports whether this is the default store, and the user could never make it.
 // That is how it is for system users, who have no home.
@@ -88,9 +89,8 @@ func home(getenv func(string) string) (string, error) {
 	if dir := getenv("HOME"); isTrusted(dir) {
 		return dir, nil
 	}
-	// Without cgo, user.Current would go back to $HOME.
-	if account, err := user.LookupId(strconv.Itoa(os.Geteuid())); err == nil && filepath.IsAbs(account.HomeDir) {
-		return account.HomeDir, nil
+	if dir := account.Current().Home; filepath.IsAbs(dir) {
+		return dir, nil
 	}
 	return "", hint.With(errors.New("there is no home folder for this user"), "set HOME or CB_STORE")
 }
@@ -107,4 +107,15 @@ func isTrusted(dir string) bool {
 		dir = filepath.Dir(dir)
 	}
 	return stat.Uid == 0
+}
+
+// IsURL reports whether a location is meant as a URL, even a mistyped one, which
+// must not end up as a file named after a password.
+func IsURL(location string) bool {
+	scheme, rest, found := strings.Cut(strings.TrimSpace(location), ":")
+	switch strings.ToLower(scheme) {
+	case "redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster":
+		return found
+	}
+	return strings.HasPrefix(rest, "//") && !strings.Contains(scheme, "/")
 }

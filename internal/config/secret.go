@@ -6,14 +6,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 
+	"cb/internal/account"
 	"cb/internal/hint"
-	"cb/internal/notify/alert"
+	"cb/internal/notify/destination"
 )
 
 // Warnings gives an error for each secret of --alert and --ping that is missing or bad. They
@@ -40,9 +39,9 @@ func isSecret(text string) bool {
 
 // secret reads env:NAME or file:PATH. It fails only if that is badly written, as when the shell
 // has put the URL itself there, which must then not be shown as a place.
-func (s *Settings) secret(setting, text string) (alert.Secret, error) {
+func (s *Settings) secret(setting, text string) (destination.Secret, error) {
 	kind, where, _ := strings.Cut(strings.TrimSpace(text), ":")
-	secret := alert.Secret{User: userName()}
+	secret := destination.Secret{User: account.Current().Name} // a user's number may differ between the hosts of a fleet
 	switch {
 	case kind == "env" && (where == "" || strings.ContainsAny(where, "$:/= ")):
 		return secret, hint.With(errors.New("has an env: with no variable's name"), "write env:NAME, with no $")
@@ -109,14 +108,4 @@ func cannotRead(err error) error {
 		err = pathErr.Err
 	}
 	return fmt.Errorf("cannot be read: %w", err)
-}
-
-// userName is the same on the hosts of a fleet, where a user's number may not be. It does not
-// go by $USER, which differs between cron, sudo and a login.
-func userName() string {
-	id := strconv.Itoa(os.Geteuid())
-	if account, err := user.LookupId(id); err == nil {
-		return account.Username
-	}
-	return id
 }

@@ -90,3 +90,11 @@ func Plural(n int, noun string) string {
 	}
 	return strconv.Itoa(n) + " " + noun + "s"
 }
+
+// Process names a process, as far as it is known.
+func Process(host string, pid int) string {
+	if pid == 0 {
+		return "another process"
+	}
+	return "pid " + strconv.Itoa(pid) + " on " + host
+}

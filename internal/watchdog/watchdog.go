@@ -17,7 +17,7 @@ import (
 	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/console"
-	"cb/internal/notify/alert"
+	"cb/internal/notify/destination"
 	"cb/internal/notify/outbox"
 	"cb/internal/view/report"
 	"cb/store"
@@ -105,14 +105,14 @@ func (w *Watchdog) check(c *breaker.Snapshot, plan *plan, runsAreKnown bool) (ou
 
 // destinations gives every place for which an alert may wait in the circuit. A line's command
 // gets its crontab's variables, as it does when the line itself runs it.
-func (w *Watchdog) destinations(c *breaker.Circuit, plan *plan) []alert.Destination {
+func (w *Watchdog) destinations(c *breaker.Circuit, plan *plan) []destination.Destination {
 	to := slices.Clone(w.settingsOf(c, plan).Mentioned)
 	if found := plan.find(c); found != nil && found.line != nil {
 		for i := range to {
 			to[i].Env = found.line.Environ()
 		}
 	}
-	return alert.Distinct(slices.Concat(w.Settings.Settings.Destinations(), to))
+	return destination.Distinct(slices.Concat(w.Settings.Settings.Destinations(), to))
 }
 
 // apply applies an op if that would change the circuit, and brings the snapshot up to date.
@@ -134,7 +134,7 @@ func (w *Watchdog) caller(c *breaker.Circuit, plan *plan) breaker.Caller {
 	if len(to) == 0 {
 		to = settings.Destinations()
 	}
-	by.Policy, by.Notify = settings.Policy, alert.Stored(to)
+	by.Policy, by.Notify = settings.Policy, destination.Stored(to)
 	return by
 }
 

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/wire"
 	"cb/store"
+	"cb/store/internal/wire"
 )
 
 // endedKey holds the start of the last run that was recorded from a slot. It is committed

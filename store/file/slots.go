@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"cb/internal/breaker"
-	"cb/internal/wire"
 	"cb/store/internal/format"
+	"cb/store/internal/wire"
 )
 
 // The file of marks is an array of slots, one for each run that is going. A run's cb

@@ -14,8 +14,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"cb/internal/hint"
-	"cb/internal/wire"
 	"cb/store/internal/pages"
+	"cb/store/internal/wire"
 )
 
 const pageSize = 4096 // of new files, on every machine

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/wire"
 	"cb/store"
 	"cb/store/internal/format"
+	"cb/store/internal/wire"
 )
 
 // folded is a circuit with its log applied.

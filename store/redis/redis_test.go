@@ -10,8 +10,8 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/test/testbed"
-	"cb/internal/wire"
 	"cb/store"
+	"cb/store/internal/wire"
 	"cb/store/storetest"
 )
 

@@ -11,7 +11,6 @@ import (
 	"cb/internal/breaker"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
-	"cb/store"
 )
 
 // Job is a crontab's line that runs something.
@@ -100,7 +99,7 @@ func whyNoSchedule(c *Crontab, j *Job) string {
 func (r *Reader) resolveLine(j *Job, plan crontab.Plan, user account, own bool) {
 	getenv := environment(plan.Getenv, plan.Home)
 	owner := crontab.Owner{UID: user.id}
-	if store.IsURL(getenv("CB_STORE")) {
+	if config.IsURL(getenv("CB_STORE")) {
 		owner.Host = r.host
 	}
 	if j.Circuits, j.Explicit = plan.Circuits(owner); j.Circuits == nil {
@@ -117,7 +116,7 @@ func (r *Reader) resolveLine(j *Job, plan crontab.Plan, user account, own bool) 
 		return r.load(j, config.Source{Getenv: getenv}, config.Circuit{Name: j.Circuits[0], Line: true})
 	}
 	err := load()
-	if j.Settings != nil && owner.Host == "" && !j.Explicit && store.IsURL(j.Settings.Location().Where) {
+	if j.Settings != nil && owner.Host == "" && !j.Explicit && config.IsURL(j.Settings.Location().Where) {
 		j.Circuits, _ = plan.Circuits(crontab.Owner{UID: user.id, Host: r.host})
 		err = load()
 	}

@@ -10,10 +10,9 @@ import (
 	"strings"
 	"sync"
 
+	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
-	"cb/store"
-	"cb/store/redis"
 )
 
 // Reader reads crontabs. It asks the system each question once, so make one for each pass.
@@ -132,14 +131,10 @@ func realPath(path string) string {
 
 // storeID is the same for two ways to write one store, whoever logs in to it.
 func (r *Reader) storeID(where string) (string, error) {
-	if !store.IsURL(where) {
+	if !config.IsURL(where) {
 		return r.machine.RealPath(where), nil
 	}
-	server, err := redis.Open(where, store.Options{})
-	if err != nil {
-		return "", err
-	}
-	return server.String(), nil
+	return client.ServerName(where)
 }
 
 func workingDir() string {
@@ -150,7 +145,7 @@ func workingDir() string {
 // absolute finds a store or a file from a folder. It gives Unknown if that folder is needed, and is "".
 func absolute(path, dir string) string {
 	switch {
-	case path == "" || filepath.IsAbs(path) || store.IsURL(path) || strings.HasPrefix(path, "~/"):
+	case path == "" || filepath.IsAbs(path) || config.IsURL(path) || strings.HasPrefix(path, "~/"):
 		return path
 	case dir == "":
 		return crontab.Unknown

@@ -17,6 +17,7 @@ import (
 	"cb/internal/console"
 	"cb/internal/job/proc"
 	"cb/internal/notify/alert"
+	"cb/internal/notify/destination"
 	"cb/store"
 )
 
@@ -65,7 +66,7 @@ func (c *Call) hasJob() bool { return c.Args != nil }
 func (c *Call) caller(id uint64) breaker.Caller {
 	s := c.Settings
 	by := breaker.Caller{
-		ID: id, Host: c.Client.Host, Policy: s.Policy, Notify: alert.Stored(s.Destinations()),
+		ID: id, Host: c.Client.Host, Policy: s.Policy, Notify: destination.Stored(s.Destinations()),
 		Command: c.Command, Directory: c.Directory, DropsCommand: s.IsLine() && c.Command == "",
 	}
 	if s.Schedule != nil {

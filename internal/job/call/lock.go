@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"cb/internal/breaker"
-	"cb/internal/view/report"
+	"cb/internal/human"
 	"cb/store"
 )
 
@@ -74,7 +74,7 @@ func (c *Call) lock(ctx context.Context, orphans []orphanLock) (won locks, owner
 	slots = slices.DeleteFunc(slots, func(key string) bool { return ownerOf(key, orphans) != "" })
 	lease, slot, err := c.Client.Store.LockSlot(ctx, slots, also...)
 	if taken, isTaken := errors.AsType[*store.TakenError](err); isTaken {
-		return won, c.describeOwner(report.Process(taken.Host, taken.PID), taken.Key), nil
+		return won, c.describeOwner(human.Process(taken.Host, taken.PID), taken.Key), nil
 	}
 	if err != nil {
 		return won, "", err
@@ -111,7 +111,7 @@ func (c *Call) orphanLocks(ctx context.Context, view *store.View, runs []breaker
 	for _, r := range runs {
 		for _, id := range r.Locks {
 			if r.State == breaker.Orphaned && slices.Contains(wanted, id) && c.circuitOf(ctx, &r, view).KeepsLock(&r, view.Now) {
-				found = append(found, orphanLock{id, report.Process(r.Host, r.Step) + ", a step of an orphaned run,"})
+				found = append(found, orphanLock{id, human.Process(r.Host, r.Step) + ", a step of an orphaned run,"})
 			}
 		}
 	}

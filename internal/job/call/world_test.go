@@ -57,7 +57,7 @@ func newWorld(t *testing.T, path string, flags config.Flags) *world {
 	testbed.Must(t, err)
 	w := &world{t: t, now: time.Now(), exit: proc.Exit{Code: ran}, before: func(string) fault { return none }}
 	log := console.Log{W: &w.said}
-	cs, err := client.Open(settings, false, log.Warn)
+	cs, err := client.Open(client.Options{Where: settings.Location().Where, Timeout: settings.StoreTimeout, Warn: log.Warn})
 	testbed.Must(t, err)
 	w.Store, cs.Store = cs.Store, steppedStore{cs.Store, w}
 	w.call = &Call{

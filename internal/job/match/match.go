@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"cb/internal/human"
 )
 
 const (
@@ -58,7 +60,7 @@ func (s *Search) report(line []byte) (tells bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if strings.TrimSpace(s.line) == "" {
-		s.found, s.line = true, strings.ToValidUTF8(string(line[:min(len(line), shownBytes)]), "")
+		s.found, s.line = true, human.Head(string(line[:min(len(line), shownBytes)]), shownBytes)
 	}
 	return strings.TrimSpace(s.line) != ""
 }

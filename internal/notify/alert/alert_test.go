@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/notify/destination"
 	"cb/internal/test/testbed"
 )
 
@@ -35,7 +36,7 @@ func TestWhatIsShownOfAURL(t *testing.T) {
 		"https://example.com/#=secret":                     "has a URL with a header that HTTP forbids",
 		"https://example.com/#content-length=1":            "has a URL with a header about the body's length, which only cb can know",
 	} {
-		d, err := ParseDestination(text)
+		d, err := destination.Parse(text)
 		got := d.Label
 		if err != nil {
 			got = err.Error()
@@ -48,9 +49,9 @@ func TestWhatIsShownOfAURL(t *testing.T) {
 
 // Waiting alerts are stored under these numbers, so they must outlast an upgrade.
 func TestTheIdentityOfADestinationStays(t *testing.T) {
-	d, err := ParseDestination("ntfy+https://example.com/ops")
+	d, err := destination.Parse("ntfy+https://example.com/ops")
 	testbed.Must(t, err)
-	if got := [2]uint64{d.ID, CommandDestination("page").ID}; got != [2]uint64{0x008c395696424a6d, 0x5f2fd3fa9dea9fcd} {
+	if got := [2]uint64{d.ID, destination.Command("page").ID}; got != [2]uint64{0x008c395696424a6d, 0x5f2fd3fa9dea9fcd} {
 		t.Errorf("the identities are %#x", got)
 	}
 }
@@ -80,9 +81,9 @@ func TestRetryAfter(t *testing.T) {
 
 func TestHeadersInAURLWinOverCbsOwn(t *testing.T) {
 	web := testbed.StartReceiver(t)
-	d, err := ParseDestination(strings.Replace(web.URL, "//", "//me:pw@", 1) + "/hook?q#authorization=Bearer%20a+b=&X-Tag=1&X-Tag=%26&User-Agent=mine&Host=inner")
+	d, err := destination.Parse(strings.Replace(web.URL, "//", "//me:pw@", 1) + "/hook?q#authorization=Bearer%20a+b=&X-Tag=1&X-Tag=%26&User-Agent=mine&Host=inner")
 	testbed.Must(t, err)
-	testbed.Must(t, d.Post(t.Context(), "j", &breaker.Alert{Event: breaker.EventTest}))
+	testbed.Must(t, Post(t.Context(), &d, "j", &breaker.Alert{Event: breaker.EventTest}))
 	r := web.Seen()[0]
 	if got := fmt.Sprintf("%s %s %q %q %s", r.Host, r.RequestURI, r.Header["Authorization"], r.Header["X-Tag"], r.UserAgent()); got != `inner /hook?q ["Bearer a+b="] ["1" "&"] mine` {
 		t.Errorf("the request has %s", got)
@@ -90,13 +91,13 @@ func TestHeadersInAURLWinOverCbsOwn(t *testing.T) {
 }
 
 func TestASecretIsKnownByItsUserAndPlace(t *testing.T) {
-	good := Secret{Place: "env:A", User: "ann", URL: "https://example.com/secret"}.Destination()
-	bad := Secret{Place: "env:A", User: "ann", URL: "secret"}.Destination()
-	other := Secret{Place: "env:A", User: "bob", URL: "https://example.com/secret"}.Destination()
+	good := destination.Secret{Place: "env:A", User: "ann", URL: "https://example.com/secret"}.Destination()
+	bad := destination.Secret{Place: "env:A", User: "ann", URL: "secret"}.Destination()
+	other := destination.Secret{Place: "env:A", User: "bob", URL: "https://example.com/secret"}.Destination()
 	if good.ID != 0x017753ea449c056d || good.Destination != bad.Destination || good.ID == other.ID || good.Problem != nil {
 		t.Errorf("the destinations are %#x, %#x and %#x", good.ID, bad.ID, other.ID)
 	}
-	if err := bad.Post(t.Context(), "j", &breaker.Alert{}); err == nil || err.Error() != "env:A has a URL of an unknown kind" {
+	if err := Post(t.Context(), &bad, "j", &breaker.Alert{}); err == nil || err.Error() != "env:A has a URL of an unknown kind" {
 		t.Errorf("a try at a bad secret gives %v", err)
 	}
 }

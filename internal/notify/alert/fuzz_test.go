@@ -9,6 +9,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
+	"cb/internal/notify/destination"
 	"cb/internal/test/testbed"
 )
 
@@ -51,19 +52,19 @@ func FuzzURL(f *testing.F) {
 			}
 		}
 
-		d, err := ParseDestination(text)
+		d, err := destination.Parse(text)
 		check(d.Label, err, func() []*request {
-			r, err := d.request("j", &breaker.Alert{Event: breaker.EventTest})
+			r, err := newRequest(&d, "j", &breaker.Alert{Event: breaker.EventTest})
 			testbed.Must(t, err)
 			return []*request{r}
 		})
-		m, err := ParseMonitor(text, circuit)
+		m, err := destination.ParseMonitor(text, circuit)
 		if err != nil {
 			check("", err, nil)
 			return
 		}
 		check(m.Label, nil, func() []*request {
-			return []*request{m.end(1, &Result{Outcome: breaker.Success}, 99), m.end(1, &Result{Outcome: breaker.Failure}, 99)}
+			return []*request{endPing(&m, 1, &Result{Outcome: breaker.Success}, 99), endPing(&m, 1, &Result{Outcome: breaker.Failure}, 99)}
 		})
 	})
 }
@@ -89,9 +90,9 @@ func FuzzMessagesFit(f *testing.F) {
 		hasRoom := len(name)+len(reason) < 50 && (a.Event == breaker.EventOpened || a.Event == breaker.EventReminder)
 
 		for url, takes := range services {
-			d, err := ParseDestination(url)
+			d, err := destination.Parse(url)
 			testbed.Must(t, err)
-			r, err := d.request(name, a)
+			r, err := newRequest(&d, name, a)
 			testbed.Must(t, err)
 			ownEscapes := strings.Contains(url, "/hooks/") && strings.Contains(name+reason+output, ";") // which Mattermost rightly shows
 			if err := takes(received(t, r)); err != nil && !ownEscapes {
@@ -100,7 +101,7 @@ func FuzzMessagesFit(f *testing.F) {
 			if hasRoom && !strings.Contains(string(r.body), end) {
 				t.Errorf("%s lacks the end of the output: %s", url, r.body)
 			}
-			if d.service != ntfy && (!json.Valid(r.body) || strings.Count(string(r.body), "```") != 2) {
+			if d.Service != destination.Ntfy && (!json.Valid(r.body) || strings.Count(string(r.body), "```") != 2) {
 				t.Errorf("%s does not get one code block: %s", url, r.body)
 			}
 		}

@@ -1,3 +1,5 @@
+// Package alert sends alerts and pings: what each service takes, and how. It knows no
+// store, and tries nothing again later. No error holds more of a URL than its scheme and host.
 package alert
 
 import (

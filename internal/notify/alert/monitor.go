@@ -11,34 +11,9 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/hint"
 	"cb/internal/human"
+	"cb/internal/notify/destination"
 )
-
-// Monitor is a dead man's switch.
-type Monitor struct {
-	breaker.Destination
-	Problem error // its secret is missing or bad, so it misses every ping
-	endpoint
-}
-
-// ParseMonitor reads the URL of --ping for a circuit.
-func ParseMonitor(text, circuit string) (Monitor, error) {
-	slug := strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r - 'A' + 'a'
-		}
-		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '_' {
-			return r
-		}
-		return '-'
-	}, circuit)
-	e, err := parseEndpoint(strings.ReplaceAll(text, "{name}", slug), kuma)
-	if err != nil {
-		return Monitor{}, hint.With(err, "write https://… for Healthchecks, or kuma+https://HOST/api/push/TOKEN")
-	}
-	return Monitor{Destination: identify(e.key(), e.label()), endpoint: e}, nil
-}
 
 // Result is how a call ended.
 type Result struct {
@@ -56,34 +31,34 @@ const (
 )
 
 // takes reports whether the monitor has a use for the result. Kuma knows only up and down.
-func (m *Monitor) takes(r *Result) bool {
-	return m.service != kuma || r.Outcome == breaker.Success || r.Outcome == breaker.Failure
+func takes(m *destination.Monitor, r *Result) bool {
+	return m.Service != destination.Kuma || r.Outcome == breaker.Success || r.Outcome == breaker.Failure
 }
 
-// end is the request that reports a result, with a body of at most limit bytes.
-func (m *Monitor) end(runID uint64, r *Result, limit int) *request {
+// endPing is the request that reports a result, with a body of at most limit bytes.
+func endPing(m *destination.Monitor, runID uint64, r *Result, limit int) *request {
 	switch {
-	case m.service == kuma:
-		return m.kuma(r)
+	case m.Service == destination.Kuma:
+		return kumaPing(m, r)
 	case r.Outcome == breaker.Success:
-		return m.healthchecks(runID, "", pingText(r.Line, "", limit))
+		return healthchecksPing(m, runID, "", pingText(r.Line, "", limit))
 	case r.Outcome != breaker.Failure:
-		return m.healthchecks(runID, "/log", pingText(r.Line, "", limit))
+		return healthchecksPing(m, runID, "/log", pingText(r.Line, "", limit))
 	case r.ExitCode == 0:
-		return m.healthchecks(runID, "/fail", pingText(r.Line, r.Output, limit))
+		return healthchecksPing(m, runID, "/fail", pingText(r.Line, r.Output, limit))
 	}
-	return m.healthchecks(runID, "/"+strconv.Itoa(r.ExitCode), pingText(r.Line, r.Output, limit))
+	return healthchecksPing(m, runID, "/"+strconv.Itoa(r.ExitCode), pingText(r.Line, r.Output, limit))
 }
 
-func (m *Monitor) healthchecks(runID uint64, path, body string) *request {
-	u := withQuery(*m.url, "rid", rid(runID))
+func healthchecksPing(m *destination.Monitor, runID uint64, path, body string) *request {
+	u := withQuery(*m.URL, "rid", rid(runID))
 	if path != "" {
 		u = withPath(u, path)
 	}
-	return &request{url: u, header: http.Header{"Content-Type": {"text/plain"}}, given: m.header, body: []byte(body), wantsText: true}
+	return &request{url: u, header: http.Header{"Content-Type": {"text/plain"}}, given: m.Header, body: []byte(body), wantsText: true}
 }
 
-func (m *Monitor) kuma(r *Result) *request {
+func kumaPing(m *destination.Monitor, r *Result) *request {
 	status, message := "down", r.Line
 	if r.Outcome == breaker.Success {
 		status, message = "up", cmp.Or(r.Line, "OK")
@@ -92,7 +67,7 @@ func (m *Monitor) kuma(r *Result) *request {
 	if ms := r.Duration.Milliseconds(); ms < 1_000_000 { // Kuma 2.0 fails on more
 		took = strconv.FormatInt(ms, 10)
 	}
-	return &request{get: true, given: m.header, url: withQuery(*m.url, "status", status, "msg", pingText(message, "", kumaLimit), "ping", took)}
+	return &request{get: true, given: m.Header, url: withQuery(*m.URL, "status", status, "msg", pingText(message, "", kumaLimit), "ping", took)}
 }
 
 // rid is the UUID by which Healthchecks pairs a start with its end. All of it comes from the

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"cb/internal/notify/destination"
 )
 
 // The limits of a ping.
@@ -19,9 +21,9 @@ const (
 type Pings struct{ queues []*pingQueue }
 
 // NewPings gives nil if there are no monitors.
-func NewPings(monitors []Monitor) *Pings { return newPings(monitors, pingTime) }
+func NewPings(monitors []destination.Monitor) *Pings { return newPings(monitors, pingTime) }
 
-func newPings(monitors []Monitor, timeLimit time.Duration) *Pings {
+func newPings(monitors []destination.Monitor, timeLimit time.Duration) *Pings {
 	if len(monitors) == 0 {
 		return nil
 	}
@@ -39,8 +41,8 @@ func (p *Pings) Start(runID uint64) {
 		return
 	}
 	for _, q := range p.queues {
-		if q.service != kuma {
-			q.add(func() *request { return q.healthchecks(runID, "/start", "") })
+		if q.Service != destination.Kuma {
+			q.add(func() *request { return healthchecksPing(&q.Monitor, runID, "/start", "") })
 		}
 	}
 }
@@ -53,9 +55,9 @@ func (p *Pings) End(runID uint64, r Result) {
 	}
 	for _, q := range p.queues {
 		q.lastEnd = nil
-		if q.takes(&r) {
+		if takes(&q.Monitor, &r) {
 			q.giveUpAfter(q.timeLimit / 2)
-			q.lastEnd = q.add(func() *request { return q.end(runID, &r, q.bodyLimit) })
+			q.lastEnd = q.add(func() *request { return endPing(&q.Monitor, runID, &r, q.bodyLimit) })
 			q.giveUpAfter(q.timeLimit)
 		}
 	}
@@ -86,7 +88,7 @@ func (p *Pings) Wait() (sentToAll bool, missed []error) {
 
 // pingQueue sends one monitor's pings, one at a time.
 type pingQueue struct {
-	Monitor
+	destination.Monitor
 	timeLimit time.Duration
 	pings     []*ping
 	lastEnd   *ping // nil if the monitor had no use for it

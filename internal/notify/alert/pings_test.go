@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"cb/internal/breaker"
+	"cb/internal/notify/destination"
 	"cb/internal/test/testbed"
 )
 
@@ -20,9 +21,9 @@ var (
 	skip    = Result{Outcome: breaker.Skipped, Line: "skipped"}
 )
 
-func monitors(t *testing.T, urls ...string) (all []Monitor) {
+func monitors(t *testing.T, urls ...string) (all []destination.Monitor) {
 	for _, url := range urls {
-		m, err := ParseMonitor(url, "DB/main_2 é")
+		m, err := destination.ParseMonitor(url, "DB/main_2 é")
 		testbed.Must(t, err)
 		all = append(all, m)
 	}
@@ -63,7 +64,7 @@ func TestTheURLOfAPing(t *testing.T) {
 		{"kuma+https://example.com/api/push/t?status=up&msg=OK&ping=&k=v", failure, "/api/push/t?k=v&status=down&msg=exit+code+3&ping=2000"},
 		{"kuma+https://example.com/t", Result{Outcome: breaker.Success, Duration: 1000 * time.Second}, "/t?status=up&msg=OK&ping="},
 	} {
-		r := monitors(t, c.url)[0].end(1, &c.result, healthchecksLimit)
+		r := endPing(&monitors(t, c.url)[0], 1, &c.result, healthchecksLimit)
 		if got := strings.Replace(r.url.RequestURI(), rid(1), "RID", 1); got != c.want {
 			t.Errorf("%s gives %s, want %s", c.url, got, c.want)
 		}
@@ -125,7 +126,7 @@ func TestWhoMissedTheLastPing(t *testing.T) {
 	wantEnd(t, p, "false []")
 	wantPaths(t, web.Seen(), "/t")
 
-	p = NewPings(append(monitors(t, web.URL), Secret{Place: "env:HC", Err: errors.New("is not set")}.Monitor("j")))
+	p = NewPings(append(monitors(t, web.URL), destination.Secret{Place: "env:HC", Err: errors.New("is not set")}.Monitor("j")))
 	p.Start(1)
 	p.End(1, success)
 	wantEnd(t, p, "true [the ping to env:HC did not arrive: env:HC is not set]")

@@ -16,6 +16,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/human"
+	"cb/internal/notify/destination"
 	"cb/internal/view/report"
 )
 
@@ -45,16 +46,16 @@ type webhookJSON struct {
 }
 
 // Post makes one try at delivering an alert to the destination's URL.
-func (d *Destination) Post(ctx context.Context, circuit string, a *breaker.Alert) error {
+func Post(ctx context.Context, d *destination.Destination, circuit string, a *breaker.Alert) error {
 	if d.Problem != nil {
 		return d.Problem
 	}
-	r, err := d.request(circuit, a)
+	r, err := newRequest(d, circuit, a)
 	if err != nil {
 		return err
 	}
 	answer, err := r.send(ctx)
-	if refusal, refused := errors.AsType[*Refusal](err); refused && d.service == discord && !strings.Contains(d.url.Path, "/api/v") {
+	if refusal, refused := errors.AsType[*Refusal](err); refused && d.Service == destination.Discord && !strings.Contains(d.URL.Path, "/api/v") {
 		// With no version in the URL, Retry-After can be in milliseconds, as it surely is if it is
 		// above a webhook's limit of a minute. The other header is always in seconds.
 		if number, _ := strconv.Atoi(answer.header.Get("Retry-After")); number > 60 {
@@ -67,27 +68,27 @@ func (d *Destination) Post(ctx context.Context, circuit string, a *breaker.Alert
 
 // IsFinal reports whether the error of a try says that an alert of that age will never be taken.
 // A webhook or ntfy is often behind a proxy, which answers 404 while its service restarts.
-func (d *Destination) IsFinal(err error, age time.Duration) bool {
+func IsFinal(d *destination.Destination, err error, age time.Duration) bool {
 	refusal, refused := errors.AsType[*Refusal](err)
-	if refused && refusal.Status == http.StatusNotFound && (d.service == "" || d.service == ntfy) {
+	if refused && refusal.Status == http.StatusNotFound && (d.Service == "" || d.Service == destination.Ntfy) {
 		return age >= time.Hour
 	}
 	return isFinal(err)
 }
 
-// request puts an alert into the form that the destination's service takes.
-func (d *Destination) request(circuit string, a *breaker.Alert) (r *request, err error) {
+// newRequest puts an alert into the form that the destination's service takes.
+func newRequest(d *destination.Destination, circuit string, a *breaker.Alert) (r *request, err error) {
 	m := report.Alert(circuit, a)
-	r = &request{url: *d.url, given: d.header, header: http.Header{"Content-Type": {"application/json"}}}
-	switch d.service {
-	case ntfy:
+	r = &request{url: *d.URL, given: d.Header, header: http.Header{"Content-Type": {"application/json"}}}
+	switch d.Service {
+	case destination.Ntfy:
 		r.url = withPath(r.url, "") // ntfy finds no topic that ends in a slash
-		r.header = http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "Title": {ntfyTitle(m.Title)}, "Priority": d.ntfyPriority(a.Event)}
+		r.header = http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "Title": {ntfyTitle(m.Title)}, "Priority": ntfyPriority(&d.Endpoint, a.Event)}
 		r.body = []byte(fit(m, ntfyLimit, report.Message.Body))
-	case slack:
-		escape := d.slackEscapes().Replace
+	case destination.Slack:
+		escape := slackEscapes(&d.Endpoint).Replace
 		r.body, err = json.Marshal(map[string]any{"text": fit(m, slackLimit, func(m report.Message) string { return escape(chatText(m)) })})
-	case discord:
+	case destination.Discord:
 		r.url = withQuery(r.url, "wait", "true") // or a message that was not saved gives no error
 		r.body, err = json.Marshal(map[string]any{"content": fit(m, discordLimit, chatText), "allowed_mentions": map[string]any{"parse": []string{}}})
 	default:
@@ -114,9 +115,9 @@ func ntfyTitle(title string) string {
 }
 
 // ntfyPriority gives no header if the URL has a priority, by any of its names, since ours would win.
-func (e endpoint) ntfyPriority(event string) []string {
+func ntfyPriority(e *destination.Endpoint, event string) []string {
 	for _, name := range []string{"x-priority", "priority", "prio", "p"} {
-		if e.url.Query().Get(name) != "" || e.header.Get(name) != "" {
+		if e.URL.Query().Get(name) != "" || e.Header.Get(name) != "" {
 			return nil
 		}
 	}
@@ -128,8 +129,8 @@ func (e endpoint) ntfyPriority(event string) []string {
 
 // slackEscapes keep text from being read as a mention or a link. Mattermost, whose webhooks end
 // in /hooks/KEY, would show Slack's escapes as they are. It rewrites <!here> and <@user> even in code.
-func (e endpoint) slackEscapes() *strings.Replacer {
-	if path.Base(path.Dir(path.Clean(e.url.Path))) == "hooks" {
+func slackEscapes(e *destination.Endpoint) *strings.Replacer {
+	if path.Base(path.Dir(path.Clean(e.URL.Path))) == "hooks" {
 		return strings.NewReplacer("<!", "<"+noWidth+"!", "<@", "<"+noWidth+"@")
 	}
 	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")

@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/notify/destination"
 	"cb/internal/test/testbed"
 )
 
 func post(t *testing.T, url, circuit string, a breaker.Alert) error {
-	d, err := ParseDestination(url)
+	d, err := destination.Parse(url)
 	testbed.Must(t, err)
-	return d.Post(t.Context(), circuit, &a)
+	return Post(t.Context(), &d, circuit, &a)
 }
 
 func TestNtfysPriorityAndTitle(t *testing.T) {
@@ -72,10 +73,10 @@ func TestDiscordsPauseMayBeInMilliseconds(t *testing.T) {
 
 func TestA404IsFinalAtOnceOnlyInAChat(t *testing.T) {
 	for service, want := range map[string]bool{"": false, "ntfy+": false, "slack+": true, "discord+": true} {
-		d, err := ParseDestination(service + "https://example.com/a")
+		d, err := destination.Parse(service + "https://example.com/a")
 		testbed.Must(t, err)
 		notFound := &Refusal{Status: http.StatusNotFound}
-		if d.IsFinal(notFound, time.Hour-1) != want || !d.IsFinal(notFound, time.Hour) || !d.IsFinal(&Refusal{Status: http.StatusGone}, 0) {
+		if IsFinal(&d, notFound, time.Hour-1) != want || !IsFinal(&d, notFound, time.Hour) || !IsFinal(&d, &Refusal{Status: http.StatusGone}, 0) {
 			t.Errorf("%q judges a refusal wrongly", service)
 		}
 	}

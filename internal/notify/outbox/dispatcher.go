@@ -14,7 +14,7 @@ import (
 	"cb/internal/config"
 	"cb/internal/hint"
 	"cb/internal/human"
-	"cb/internal/notify/alert"
+	"cb/internal/notify/destination"
 )
 
 // Dispatcher handles alerts for the commands that make no call. It finds each circuit's
@@ -25,7 +25,7 @@ type Dispatcher struct {
 }
 
 // destinations warns of a mistake in the config file, which must not stop what else is being done.
-func (d *Dispatcher) destinations(c *breaker.Circuit) []alert.Destination {
+func (d *Dispatcher) destinations(c *breaker.Circuit) []destination.Destination {
 	to, err := d.Settings.Destinations(config.CircuitOf(c))
 	if err != nil {
 		d.Log.Warn(err)
@@ -36,7 +36,7 @@ func (d *Dispatcher) destinations(c *breaker.Circuit) []alert.Destination {
 // Reset resets the circuits, and only then sends the alerts that end their outages.
 func (d *Dispatcher) Reset(chosen *client.Selection, done func(name string)) error {
 	var queues []*queue
-	err := chosen.Reset(func(c *breaker.Circuit) []breaker.Destination { return alert.Stored(d.destinations(c)) }, func(ev *breaker.Event) {
+	err := chosen.Reset(func(c *breaker.Circuit) []breaker.Destination { return destination.Stored(d.destinations(c)) }, func(ev *breaker.Event) {
 		if ev.Changed {
 			done(ev.Circuit.Name)
 		}
@@ -60,7 +60,7 @@ func (d *Dispatcher) SendAll(chosen *client.Selection) (left int, _ error) {
 		}
 		to := d.destinations(&c.Circuit)
 		for _, route := range waiting {
-			if !slices.ContainsFunc(to, func(known alert.Destination) bool { return known.ID == route.ID }) {
+			if !slices.ContainsFunc(to, func(known destination.Destination) bool { return known.ID == route.ID }) {
 				d.Log.Printf("%s: cannot send to %s, which is neither in the config file nor on this command line", c.Name, route.Label)
 			}
 		}

@@ -13,7 +13,7 @@ import (
 	"cb/internal/client"
 	"cb/internal/console"
 	"cb/internal/job/proc"
-	"cb/internal/notify/alert"
+	"cb/internal/notify/destination"
 )
 
 // Sender sends alerts for one process.
@@ -32,12 +32,12 @@ type Sender struct {
 type Item struct {
 	Circuit breaker.Circuit
 	Now     time.Time
-	To      []alert.Destination
+	To      []destination.Destination
 	Stored  bool // this process has stored an alert in the circuit, and must see it on its way
 }
 
 // After gives the item for a circuit as an op of this process left it.
-func After(ev *breaker.Event, to []alert.Destination) Item {
+func After(ev *breaker.Event, to []destination.Destination) Item {
 	return Item{Circuit: ev.Circuit, Now: ev.Now, To: to, Stored: ev.Alerted}
 }
 

@@ -16,7 +16,7 @@ import (
 	"cb/internal/breaker"
 	"cb/internal/client"
 	"cb/internal/console"
-	"cb/internal/notify/alert"
+	"cb/internal/notify/destination"
 	"cb/internal/test/testbed"
 	"cb/store"
 	"cb/store/file"
@@ -51,9 +51,9 @@ func newRig(t *testing.T) *rig {
 	return &rig{t, &Sender{Client: &client.Client{Store: clock, Timeout: time.Minute, Local: true}, Log: console.Log{W: log}}, clock, log.Name()}
 }
 
-func (r *rig) to(urls ...string) (to []alert.Destination) {
+func (r *rig) to(urls ...string) (to []destination.Destination) {
 	for _, url := range urls {
-		d, err := alert.ParseDestination(url)
+		d, err := destination.Parse(url)
 		testbed.Must(r, err)
 		to = append(to, d)
 	}
@@ -61,9 +61,9 @@ func (r *rig) to(urls ...string) (to []alert.Destination) {
 }
 
 // record stores the result of a forced run. A failure opens the circuit, and a success closes it.
-func (r *rig) record(name string, outcome breaker.Outcome, to []alert.Destination) *breaker.Event {
+func (r *rig) record(name string, outcome breaker.Outcome, to []destination.Destination) *breaker.Event {
 	by, day := r.sender.Client.Caller(), breaker.Cooldown{Time: 24 * time.Hour}
-	by.Notify = alert.Stored(to)
+	by.Notify = destination.Stored(to)
 	by.Policy = breaker.Policy{Threshold: 1, Successes: 1, Window: breaker.WindowSize{Runs: 10}, Cooldown: day, MaxCooldown: day, Backoff: 1}
 	admitted, err := r.sender.Client.Apply(r.Context(), name, &breaker.Request{Caller: by, Force: true, Prepared: true})
 	testbed.Must(r, err)
@@ -156,11 +156,11 @@ func TestA404IsFinalOnceTheAlertIsAnHourOld(t *testing.T) {
 
 func TestAlertsWaitForTheirSecret(t *testing.T) {
 	r, web := newRig(t), testbed.StartReceiver(t)
-	missing := []alert.Destination{alert.Secret{Place: "env:PAGER", Err: errors.New("is not set")}.Destination()}
+	missing := []destination.Destination{destination.Secret{Place: "env:PAGER", Err: errors.New("is not set")}.Destination()}
 	r.sender.Send(After(r.record("j", breaker.Failure, missing), missing))
 	r.wantLogged("env:PAGER is not set", 1)
 	r.clock.ahead = time.Minute
-	r.sender.Send(After(r.read("j"), []alert.Destination{alert.Secret{Place: "env:PAGER", URL: web.URL}.Destination()}))
+	r.sender.Send(After(r.read("j"), []destination.Destination{destination.Secret{Place: "env:PAGER", URL: web.URL}.Destination()}))
 	r.wantAlerts(web.Accepted(), "j:opened")
 }
 

@@ -13,6 +13,7 @@ import (
 	"cb/internal/console"
 	"cb/internal/job/proc"
 	"cb/internal/notify/alert"
+	"cb/internal/notify/destination"
 	"cb/store"
 )
 
@@ -30,7 +31,7 @@ const slowAnswer = 50 * time.Millisecond
 type queue struct {
 	*Sender
 	circuit string
-	to      *alert.Destination
+	to      *destination.Destination
 	log     console.Log
 
 	// awaitTurn is for a caller that has just stored an alert. It cannot leave that to a
@@ -135,7 +136,7 @@ func (q *queue) drain(ctx, tryCtx context.Context, onSlow func()) error {
 }
 
 func (q *queue) noteOf(a *breaker.Alert, failure error, now time.Time) *breaker.Delivery {
-	note := &breaker.Delivery{Destination: q.to.ID, Alert: a.ID, Final: q.to.IsFinal(failure, now.Sub(a.Time))}
+	note := &breaker.Delivery{Destination: q.to.ID, Alert: a.ID, Final: alert.IsFinal(q.to, failure, now.Sub(a.Time))}
 	if failure != nil {
 		note.Error = failure.Error()
 	}
@@ -149,7 +150,7 @@ func (q *queue) noteOf(a *breaker.Alert, failure error, now time.Time) *breaker.
 // error in a warning. That is not stored, since it may hold a secret.
 func (q *queue) deliver(ctx context.Context, a *breaker.Alert) (said string, _ error) {
 	if q.to.Command == "" {
-		return "", q.to.Post(ctx, q.circuit, a)
+		return "", alert.Post(ctx, q.to, q.circuit, a)
 	}
 	deadline, _ := ctx.Deadline()
 	output := proc.NewOutput(proc.OnlyEnd, proc.Streams{}, q.Log.Warn)

@@ -2,8 +2,10 @@ package bench
 
 import (
 	"bytes"
+	"encoding/binary"
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"regexp"
 	"slices"
@@ -17,7 +19,6 @@ import (
 
 	"cb/internal/test/testbed"
 	"cb/internal/test/testbed/rig"
-	"cb/internal/wire"
 	"cb/store"
 )
 
@@ -137,7 +138,8 @@ func inFile(r *rig.Rig, edit func(circuits, history *bolt.Bucket)) {
 
 // rekeyed gives a value the checksum that it needs under another key.
 func rekeyed(key string, value []byte) []byte {
-	return wire.Seal(value[0], []byte(key), value[1:len(value)-4])
+	body := slices.Clip(value[:len(value)-crc32.Size])
+	return binary.BigEndian.AppendUint32(body, crc32.ChecksumIEEE(append([]byte(key), body...)))
 }
 
 func inBatches(copies int, each func(names []string)) {

@@ -120,9 +120,9 @@ func (f *fullView) runs() {
 	const listed = 5
 	for _, r := range f.c.Runs[:min(len(f.c.Runs), listed)] {
 		if r.State == breaker.Lost {
-			f.line("lost", Process(r.Host, r.PID)+", last seen "+f.when(r.LastHeartbeat))
+			f.line("lost", human.Process(r.Host, r.PID)+", last seen "+f.when(r.LastHeartbeat))
 		} else {
-			f.line(string(r.State), Process(r.Host, r.LivePID())+", since "+f.when(r.Started))
+			f.line(string(r.State), human.Process(r.Host, r.LivePID())+", since "+f.when(r.Started))
 		}
 	}
 	if more := len(f.c.Runs) - listed; more > 0 {

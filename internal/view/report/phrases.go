@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"strconv"
 	"time"
 
 	"cb/internal/breaker"
@@ -64,14 +63,6 @@ func Timetable(t breaker.Timetable) string {
 		return human.Length(t.Every)
 	}
 	return ""
-}
-
-// Process names a process, as far as it is known.
-func Process(host string, pid int) string {
-	if pid == 0 {
-		return "another process"
-	}
-	return "pid " + strconv.Itoa(pid) + " on " + host
 }
 
 // Hold says how long a hold lasts and why.

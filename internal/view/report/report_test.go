@@ -2,7 +2,6 @@ package report
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/rivo/uniseg"
 
 	"cb/internal/breaker"
-	"cb/internal/hint"
 	"cb/internal/human"
 	"cb/internal/test/testbed"
 )
@@ -141,33 +139,6 @@ func TestLabelsAreOnEverySampleAndStayText(t *testing.T) {
 			if last := m.GetLabel()[len(m.GetLabel())-1]; last.GetName() != "user" || last.GetValue() != value {
 				t.Errorf("%s has the labels %v", name, m.GetLabel())
 			}
-		}
-	}
-}
-
-func TestAnErrorIsOneSafeLineAndItsHint(t *testing.T) {
-	var out strings.Builder
-	Log{W: &out}.Error(errors.Join(
-		hint.With(errors.New("a\nb\x1b[2J\xff"), "fix it"),
-		errors.New("another"),
-	))
-	const want = `cb: a\nb\x1b[2J\xff
-cb: hint: fix it
-cb: another
-`
-	if out.String() != want {
-		t.Errorf("got %q", &out)
-	}
-}
-
-func TestLengths(t *testing.T) {
-	for d, want := range map[time.Duration]string{
-		-time.Second: "0ms", 12 * time.Millisecond: "12ms", 1240 * time.Millisecond: "1.2s", 42 * time.Second: "42s",
-		59900 * time.Millisecond: "1m", 90 * time.Second: "1m30s", time.Hour - 1: "1h", 150 * time.Minute: "2h30m",
-		day - 1: "1d", 50 * time.Hour: "2d2h",
-	} {
-		if got := human.Length(d); got != want {
-			t.Errorf("%v reads %s, want %s", d, got, want)
 		}
 	}
 }

@@ -52,8 +52,8 @@ Notes:
 func TestTheTableOfSummariesFits80Columns(t *testing.T) {
 	busy, wide := example.New("cron/a-script-with-a-long-name.sh-0123abcd", 1), example.New("夜間バックアップ/データベース", 1)
 	for _, c := range []*example.Circuit{busy, wide} {
-		c.Call(reportTime.Add(-300*day), example.Success(999*time.Millisecond))
-		c.Call(reportTime.Add(-200*day), example.Failure(255))
+		c.Call(reportTime.Add(-300*24*time.Hour), example.Success(999*time.Millisecond))
+		c.Call(reportTime.Add(-200*24*time.Hour), example.Failure(255))
 	}
 	busy.Past.Today.Add(breaker.Day{Failures: 1e7, Skips: 1e7, Usage: breaker.Usage{MaxRSS: 1000 << 20}})
 	wide.Do(&breaker.PutOnHold{Reason: strings.Repeat("a long reason\x1b[2J ", 9)}, reportTime)

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/wire"
 	"cb/store"
+	"cb/store/internal/wire"
 )
 
 // A circuit's ended days and outages are two rings of slots, like its history. Each ring is

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"cb/internal/breaker"
-	"cb/internal/wire"
+	"cb/store/internal/wire"
 )
 
 // EncodeCircuit gives a circuit's record.

@@ -8,8 +8,8 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/test/testbed"
-	"cb/internal/wire"
 	"cb/store"
+	"cb/store/internal/wire"
 )
 
 var must = testbed.Must

@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"cb/internal/breaker"
-	"cb/internal/wire"
 	"cb/store"
+	"cb/store/internal/wire"
 )
 
 // A history is two rings of slots: h0 to h99 for all entries, and f0 to f99 for the

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"cb/internal/breaker"
-	"cb/internal/wire"
+	"cb/store/internal/wire"
 )
 
 // An op is stored only on a server, and only until someone has applied it and saved the

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"cb/internal/breaker"
-	"cb/internal/wire"
 	"cb/store"
+	"cb/store/internal/wire"
 )
 
 // OutputRing names the ring of store.OutputLimit slots that an output goes into. Failures

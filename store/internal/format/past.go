@@ -2,7 +2,7 @@ package format
 
 import (
 	"cb/internal/breaker"
-	"cb/internal/wire"
+	"cb/store/internal/wire"
 )
 
 func pastFields(f *wire.Fields, p *breaker.Past) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"cb/internal/breaker"
-	"cb/internal/wire"
+	"cb/store/internal/wire"
 )
 
 var runKey = []byte("run")

@@ -2,7 +2,7 @@ package format
 
 import (
 	"cb/internal/breaker"
-	"cb/internal/wire"
+	"cb/store/internal/wire"
 )
 
 // Format 1 is only ever read. These fields, their order and the order of each OneOf are

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"cb/internal/wire"
+	"cb/store/internal/wire"
 )
 
 // Span is the keys from First to Last. A nil Last is the end, so the zero span is all keys.

@@ -11,6 +11,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"cb/internal/breaker"
+	"cb/internal/config"
 	"cb/internal/test/testbed"
 	"cb/internal/test/testbed/example"
 	"cb/store"
@@ -26,7 +27,7 @@ func Apply(t testing.TB, location, name string, steps []example.Step) {
 	t.Helper()
 	var now time.Time
 	options := store.Options{Warn: func(err error) { t.Error(err) }, Clock: func() time.Time { return now }}
-	if !store.IsURL(location) {
+	if !config.IsURL(location) {
 		s := file.Open(location, options)
 		for _, step := range steps {
 			now = step.At

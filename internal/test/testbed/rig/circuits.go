@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/config"
 	"cb/store"
 	"cb/store/file"
 	"cb/store/redis"
@@ -72,7 +73,7 @@ func (r *Rig) StoredMarks() []breaker.Run {
 		}
 	}
 	var s store.Store = file.Open(where, store.Options{ReadOnly: true})
-	if store.IsURL(where) {
+	if config.IsURL(where) {
 		server, err := redis.Open(where, store.Options{ReadOnly: true})
 		must(r, err)
 		s = server

@@ -1,8 +1,7 @@
-// Package alert sends alerts and pings: what each service takes, and how. It knows no
-// store, and tries nothing again later.
+// Package destination reads the places that alerts and pings go to. It sends nothing.
 //
 // A URL is a secret. No error and no label holds more of one than its scheme and host.
-package alert
+package destination
 
 import (
 	"crypto/sha256"
@@ -22,30 +21,30 @@ type Destination struct {
 	Command string
 	Env     []string // NAME=VALUE, for the command, beside cb's own environment
 	Problem error    // its secret is missing or bad, so every try fails with this
-	endpoint
+	Endpoint
 }
 
-// ParseDestination reads the URL of --alert.
-func ParseDestination(text string) (Destination, error) {
-	e, err := parseEndpoint(text, ntfy, slack, discord)
-	if err == nil && e.service == ntfy && strings.Trim(e.url.Path, "/") == "" {
+// Parse reads the URL of --alert.
+func Parse(text string) (Destination, error) {
+	e, err := parseEndpoint(text, Ntfy, Slack, Discord)
+	if err == nil && e.Service == Ntfy && strings.Trim(e.URL.Path, "/") == "" {
 		err = errors.New("has a URL with no topic")
 	}
 	if err != nil {
 		return Destination{}, hint.With(err, "write https://…, ntfy+https://HOST/TOPIC, slack+https://… or discord+https://…")
 	}
-	return Destination{Destination: identify(e.key(), e.label()), endpoint: e}, nil
+	return Destination{Destination: identify(e.key(), e.label()), Endpoint: e}, nil
 }
 
-// CommandDestination is the destination of --alert-cmd.
-func CommandDestination(script string) Destination {
+// Command is the destination of --alert-cmd.
+func Command(script string) Destination {
 	return Destination{Destination: identify("command "+script, "--alert-cmd"), Command: script}
 }
 
 // Receiver is the same for destinations that lead to one place. Their IDs are not enough, since
 // two crontabs can give one variable different URLs.
 func (d *Destination) Receiver() uint64 {
-	if d.url == nil {
+	if d.URL == nil {
 		return d.ID
 	}
 	return identify(d.key(), "").ID
@@ -62,7 +61,7 @@ type Secret struct {
 
 // Destination gives the destination that the secret names, which may have a Problem.
 func (s Secret) Destination() Destination {
-	d, err := ParseDestination(s.URL)
+	d, err := Parse(s.URL)
 	d.Destination, d.Problem = s.identity(), s.problem(err)
 	return d
 }

@@ -1,4 +1,4 @@
-package alert
+package destination
 
 import (
 	"errors"
@@ -12,52 +12,52 @@ import (
 // The services that a URL can name before a "+". Without one, an alert goes to a webhook
 // and a ping to Healthchecks.
 const (
-	ntfy    = "ntfy"
-	slack   = "slack"
-	discord = "discord"
-	kuma    = "kuma"
+	Ntfy    = "ntfy"
+	Slack   = "slack"
+	Discord = "discord"
+	Kuma    = "kuma"
 )
 
-// endpoint is a parsed URL.
-type endpoint struct {
-	service string
-	url     *url.URL    // http or https
-	header  http.Header // what followed its #
+// Endpoint is a parsed URL.
+type Endpoint struct {
+	Service string
+	URL     *url.URL    // http or https
+	Header  http.Header // what followed its #
 }
 
 // label is what may be shown of the URL.
-func (e endpoint) label() string {
-	return strings.TrimPrefix(e.service+"+", "+") + e.url.Scheme + "://" + e.url.Host
+func (e Endpoint) label() string {
+	return strings.TrimPrefix(e.Service+"+", "+") + e.URL.Scheme + "://" + e.URL.Host
 }
 
 // key tells one endpoint from another. It must never change, or waiting alerts would lose
 // their destination.
-func (e endpoint) key() string { return e.service + " " + e.url.String() }
+func (e Endpoint) key() string { return e.Service + " " + e.URL.String() }
 
 // parseEndpoint says what is wrong in words that follow the name of the flag.
-func parseEndpoint(text string, services ...string) (e endpoint, err error) {
+func parseEndpoint(text string, services ...string) (e Endpoint, err error) {
 	text = strings.TrimSpace(text)
 	_, headers, hasHeaders := strings.Cut(text, "#")
-	e.url, err = url.Parse(text)
-	if err != nil || e.url.Path == "" && strings.Contains(headers, "@") { // a # in a password would make a host of its start
+	e.URL, err = url.Parse(text)
+	if err != nil || e.URL.Path == "" && strings.Contains(headers, "@") { // a # in a password would make a host of its start
 		return e, badAuthority(text, "has a URL that does not parse")
 	}
-	service, scheme, hasService := strings.Cut(e.url.Scheme, "+")
+	service, scheme, hasService := strings.Cut(e.URL.Scheme, "+")
 	if hasService {
-		e.service, e.url.Scheme = service, scheme
+		e.Service, e.URL.Scheme = service, scheme
 	}
-	port, portErr := strconv.ParseUint(e.url.Port(), 10, 16)
+	port, portErr := strconv.ParseUint(e.URL.Port(), 10, 16)
 	switch {
-	case hasService && !slices.Contains(services, service), e.url.Scheme != "http" && e.url.Scheme != "https":
+	case hasService && !slices.Contains(services, service), e.URL.Scheme != "http" && e.URL.Scheme != "https":
 		return e, errors.New("has a URL of an unknown kind")
-	case e.url.Hostname() == "":
+	case e.URL.Hostname() == "":
 		return e, badAuthority(text, "has a URL with no host")
-	case e.url.Port() != "" && (portErr != nil || port == 0):
+	case e.URL.Port() != "" && (portErr != nil || port == 0):
 		return e, badAuthority(text, "has a URL with a bad port")
 	case strings.Contains(text, " "):
 		return e, errors.New("has a URL with a space, which must be percent-encoded as %20")
 	case hasHeaders:
-		e.header, err = parseHeaders(headers)
+		e.Header, err = parseHeaders(headers)
 	}
 	return e, err
 }
