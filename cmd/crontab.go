@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/cron/jobs"
 	"cb/internal/schedule"
@@ -46,11 +47,11 @@ func (a *app) crontab(files []string, system, json bool) error {
 	} else {
 		own = settings.Location()
 	}
-	reader := jobs.NewReader(a.flags, own)
+	reader := jobs.NewReader(a.flags, own, client.ServerName)
 	if len(files) == 0 {
 		files = []string{jobs.Installed}
 	}
-	var lines []report.CrontabLine
+	var crontabs []*jobs.Crontab
 	var unreadable []error
 	for _, file := range files {
 		tab, err := reader.Read(file, system)
@@ -62,22 +63,23 @@ func (a *app) crontab(files []string, system, json bool) error {
 		for _, warning := range tab.Warnings() {
 			a.log.Warn(warning)
 		}
-		lines = append(lines, tab.Report(now)...)
+		crontabs = append(crontabs, tab)
 	}
+	hasProblem := slices.ContainsFunc(crontabs, (*jobs.Crontab).HasProblem)
 	var err error
 	switch {
 	case len(unreadable) == len(files):
 	case json:
-		err = report.CrontabJSON(os.Stdout, lines)
-	case len(lines) == 0:
+		err = report.CrontabJSON(os.Stdout, crontabs, now)
+	case !hasProblem && !slices.ContainsFunc(crontabs, func(tab *jobs.Crontab) bool { return len(tab.Jobs) > 0 }):
 		a.explainEmpty("there are no jobs")
 	default:
-		err = view().Crontab(lines, len(files) > 1)
+		err = view().Crontab(crontabs, now)
 	}
 	if err = errors.Join(append(unreadable, err)...); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(lines, func(l report.CrontabLine) bool { return len(l.Problems) > 0 }) {
+	if hasProblem {
 		return exitStatus(exitProblem)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
+	"cb/internal/cron/jobs"
 	"cb/internal/human"
 	"cb/internal/job/call"
 	"cb/internal/job/proc"
@@ -77,16 +78,20 @@ func (a *app) lineCall(line string) (_ *call.Call, err error) {
 			err = fmt.Errorf("internal error: %v", bug)
 		}
 	}()
-	owner := crontab.Owner{UID: os.Getuid()}
-	name, explicit, err := crontab.NameOf(line, owner)
+	var explicit bool
+	var badName error
+	var settings *config.Settings
+	name, err := jobs.NameLine(os.Getuid(), func(owner crontab.Owner) (name string) {
+		name, explicit, badName = crontab.NameOf(line, owner)
+		return name
+	}, func(name string) (store string, err error) {
+		if settings, err = config.Load(a.flags, config.Run, config.Circuit{Name: name, Line: true}); err != nil {
+			return "", err
+		}
+		return settings.Location().Where, nil
+	})
 	if name == "" {
-		return nil, err
-	}
-	settings, err := config.Load(a.flags, config.Run, config.Circuit{Name: name, Line: true})
-	if err == nil && !explicit && config.IsURL(settings.Location().Where) {
-		owner.Host, _ = os.Hostname() // on a server, each host's copy of a line has a circuit of its own
-		name, _, _ = crontab.NameOf(line, owner)
-		settings, err = config.Load(a.flags, config.Run, config.Circuit{Name: name, Line: true})
+		return nil, badName
 	}
 	if err != nil || settings.Location().IsOutOfReach() && !settings.RequireStore {
 		return nil, err

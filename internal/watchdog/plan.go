@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
 	"cb/internal/cron/jobs"
@@ -47,7 +48,7 @@ func (w *Watchdog) readPlan(sources []string, system bool) (*plan, error) {
 	}
 	var crontabs []*jobs.Crontab
 	var failures []error
-	reader := jobs.NewReader(w.Settings.Flags, w.Settings.Location())
+	reader := jobs.NewReader(w.Settings.Flags, w.Settings.Location(), client.ServerName)
 	for _, source := range sources {
 		tab, err := reader.Read(source, system)
 		p.complete[p.owner+tab.Key] = errors.Is(err, jobs.ErrNoCrontab) || err == nil && tab.Untrusted == nil && !tab.Doubtful()

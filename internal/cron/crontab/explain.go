@@ -21,6 +21,9 @@ type Machine struct {
 
 	Stat     func(path string) (fs.FileInfo, error)
 	RealPath func(path string) string // with links followed, or else as it was
+
+	ParseRun func(args []string) (flags map[string]string, command []string, _ error) // reads the words after cb run
+	Flags    []string                                                                 // all that cb has, with their dashes
 }
 
 // Plan is what a job's line would do.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"cb/internal/config"
 )
 
 // machine is a small Debian, where /bin/sh is dash.
@@ -18,6 +20,8 @@ func machine() Machine {
 	}
 	return Machine{
 		Home: "/home/me", Path: "/usr/bin:/bin", Self: "/bin/cb",
+		ParseRun: func(args []string) (map[string]string, []string, error) { return config.ParseRun(args) },
+		Flags:    []string{"--name", "--timeout"},
 		Stat:     func(path string) (fs.FileInfo, error) { return files.Stat(strings.TrimPrefix(path, "/")) },
 		RealPath: func(path string) string { return strings.Replace(path, "/bin/sh", "/bin/dash", 1) },
 	}
@@ -30,7 +34,7 @@ func explain(text string, system bool) (lines []*Line, last Plan) {
 	for _, line := range lines {
 		last = line.Explain(m)
 		for _, run := range last.Runs {
-			if run.Flags.Has("quiet") {
+			if run.Flags["quiet"] != "" {
 				run.HoldsOutput(true)
 			}
 		}

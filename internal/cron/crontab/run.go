@@ -10,14 +10,13 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"cb/internal/config"
 	"cb/internal/hint"
 )
 
 // Run is a `cb run` in a line. Its flags, its command and its variables have Unknown
 // wherever the shell would expand something other than $HOME or ~.
 type Run struct {
-	Flags   config.Flags // nil if they cannot be read
+	Flags   map[string]string // by long name; nil if they cannot be read
 	Command []string
 	Getenv  func(name string) string
 	Dir     string // where it starts, or "" if that is not known
@@ -51,7 +50,7 @@ func (w *walker) cb(words stage, sc scope) {
 	for _, arg := range slices.Concat(words[1:at], words[at+1:]) {
 		args = append(args, w.expand(arg.text, sc.env))
 	}
-	flags, command, err := config.ParseRun(args)
+	flags, command, err := w.machine.ParseRun(args)
 	env := sc.subshell().env
 	run := &Run{
 		Getenv: func(name string) string { return w.getenv(name, env) }, Dir: env.dir,
@@ -115,12 +114,8 @@ func (r *Run) Refuse(err error) {
 	}
 	mended := ""
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
-		var known []string
-		for _, setting := range config.Table() {
-			known = append(known, "--"+setting.Name)
-		}
 		typed := "--" + unknown.GetSpecifiedName()
-		remedy = hint.Of(hint.Near(err, typed, known))
+		remedy = hint.Of(hint.Near(err, typed, r.walker.machine.Flags))
 		if quoted := strings.Split(remedy, `"`); len(quoted) == 3 && strings.HasPrefix(r.walker.written(place), typed) {
 			mended = r.walker.mend(Span{place.Start, place.Start + len(typed)}, quoted[1])
 		}

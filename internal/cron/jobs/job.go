@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"cb/internal/account"
 	"cb/internal/breaker"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
@@ -29,31 +31,47 @@ type Job struct {
 	Unwatched string           // why the watchdog leaves it out, or ""
 	Warning   error            // its config file is not trusted, or cb -c cannot use it
 
-	calls bool // it has a circuit, if only one that cb cannot name
+	HasCircuit bool // it has a circuit, if only one that cb cannot name
+}
+
+// Next gives the first of the job's times after now, in now's zone, or zero if none comes.
+func (j *Job) Next(now time.Time) time.Time { return j.Cron.Next(now, now.Location()) }
+
+// WhyNotWatched is Unwatched, with the reasons that the watchdog finds for itself.
+func (j *Job) WhyNotWatched() string {
+	switch {
+	case j.Unwatched != "":
+		return j.Unwatched
+	case j.Settings.Schedule != nil && !j.Settings.Schedule.IsSet():
+		return "its schedule is off"
+	case len(j.Circuits) > 1:
+		return "until it has run, since crons differ on a % with no backslash"
+	}
+	return ""
 }
 
 // leaveOut keeps the first reason that it is given.
 func (j *Job) leaveOut(why string) { j.Unwatched = cmp.Or(j.Unwatched, why) }
 
-func (r *Reader) resolve(c *Crontab, line *crontab.Line, user account) *Job {
-	if user.id == r.me.id {
-		user.home = r.me.home
+func (r *Reader) resolve(c *Crontab, line *crontab.Line, user account.User) *Job {
+	if user.ID == r.me.ID {
+		user.Home = r.me.Home
 	}
 	machine := r.machine
-	machine.Home = user.home
+	machine.Home = user.Home
 	plan := line.Explain(machine)
-	j := &Job{Line: line, Owner: user.name}
+	j := &Job{Line: line, Owner: user.Name}
 	if len(plan.Scripts) == 0 {
 		j.leaveOut("cron would refuse it")
 		return j
 	}
-	if user.missing {
+	if r.isMissing(user) {
 		line.RefuseUser()
 	}
 	j.Script = plan.Scripts[0]
-	own := user.id == r.me.id && c.Untrusted == nil
+	own := user.ID == r.me.ID && c.Untrusted == nil
 	switch {
-	case user.id != r.me.id:
+	case user.ID != r.me.ID:
 		j.leaveOut("it is another user's")
 	case c.Untrusted != nil:
 		j.leaveOut(c.Untrusted.Error())
@@ -62,7 +80,7 @@ func (r *Reader) resolve(c *Crontab, line *crontab.Line, user account) *Job {
 		r.resolveLine(j, plan, user, own)
 	}
 	for _, run := range plan.Runs {
-		if j.calls {
+		if j.HasCircuit {
 			r.resolveRun(&Job{}, run, own) // only for its problems
 		} else {
 			r.resolveRun(j, run, own)
@@ -81,7 +99,7 @@ func (r *Reader) resolve(c *Crontab, line *crontab.Line, user account) *Job {
 
 func whyNoSchedule(c *Crontab, j *Job) string {
 	switch {
-	case !j.calls:
+	case !j.HasCircuit:
 		return "it has no circuit"
 	case j.Times == "@reboot":
 		return "@reboot gives no schedule"
@@ -96,29 +114,29 @@ func whyNoSchedule(c *Crontab, j *Job) string {
 }
 
 // resolveLine finds the circuit that cb -c would give the line.
-func (r *Reader) resolveLine(j *Job, plan crontab.Plan, user account, own bool) {
+func (r *Reader) resolveLine(j *Job, plan crontab.Plan, user account.User, own bool) {
 	getenv := environment(plan.Getenv, plan.Home)
-	owner := crontab.Owner{UID: user.id}
-	if config.IsURL(getenv("CB_STORE")) {
-		owner.Host = r.host
-	}
-	if j.Circuits, j.Explicit = plan.Circuits(owner); j.Circuits == nil {
+	name, err := NameLine(user.ID, func(owner crontab.Owner) string {
+		j.Circuits, j.Explicit = plan.Circuits(owner)
+		return cmp.Or(j.Circuits...)
+	}, func(name string) (string, error) {
+		if !own {
+			return getenv("CB_STORE"), nil
+		}
+		if err := r.load(j, config.Source{Getenv: getenv}, config.Circuit{Name: name, Line: true}); j.Settings == nil {
+			return getenv("CB_STORE"), err
+		}
+		return j.Settings.Location().Where, nil
+	})
+	if name == "" {
 		return
 	}
-	j.calls, j.UnderCb = true, true
+	j.HasCircuit, j.UnderCb = true, true
 	if !own {
-		if !j.Explicit && (user.id < 0 || mayNameStore(getenv, r.machine)) {
+		if !j.Explicit && (user.ID < 0 || mayNameStore(getenv, r.machine)) {
 			j.Circuits = nil
 		}
 		return
-	}
-	load := func() error {
-		return r.load(j, config.Source{Getenv: getenv}, config.Circuit{Name: j.Circuits[0], Line: true})
-	}
-	err := load()
-	if j.Settings != nil && owner.Host == "" && !j.Explicit && config.IsURL(j.Settings.Location().Where) {
-		j.Circuits, _ = plan.Circuits(crontab.Owner{UID: user.id, Host: r.host})
-		err = load()
 	}
 	if err != nil {
 		j.Warning = fmt.Errorf("the line runs unguarded: %w", err)
@@ -144,12 +162,13 @@ func mayNameStore(getenv func(string) string, m crontab.Machine) bool {
 
 // resolveRun finds the circuit of a cb run, and the problems that depend on its settings.
 func (r *Reader) resolveRun(j *Job, run *crontab.Run, own bool) {
-	j.calls = true
-	if run.Flags == nil {
+	j.HasCircuit = true
+	typed := config.Flags(run.Flags)
+	if typed == nil {
 		j.leaveOut("its flags cannot be read")
 		return
 	}
-	circuit := config.Circuit{Name: run.Flags[config.Name], Derived: !run.Flags.Has(config.Name)}
+	circuit := config.Circuit{Name: run.Flags[config.Name], Derived: !typed.Has(config.Name)}
 	if circuit.Derived && run.Dir != "" {
 		circuit.Name = breaker.DeriveName(r.machine.RealPath(run.Dir), run.Command)
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"cb/internal/breaker"
+	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
 )
@@ -43,7 +44,7 @@ func write(t testing.TB, path, text string, mode fs.FileMode) {
 func newReader(t testing.TB) *Reader {
 	own, err := config.LoadAdmin(config.Flags{}, false)
 	must(t, err)
-	return NewReader(config.Flags{}, own.Location())
+	return NewReader(config.Flags{}, own.Location(), client.ServerName)
 }
 
 // read reads a crontab in which cb is on the PATH, and $HERE is the home.
@@ -153,7 +154,7 @@ func TestOtherPeoplesLines(t *testing.T) {
 	write(t, "broken.toml", "timeout = 2h\n", 0o644)
 	nobody := newReader(t).userNamed("nobody")
 	for text, want := range map[string]string{
-		underCb + "@daily nobody true":                              nameOf("true", crontab.Owner{UID: nobody.id}) + "|it is another user's",
+		underCb + "@daily nobody true":                              nameOf("true", crontab.Owner{UID: nobody.ID}) + "|it is another user's",
 		underCb + "CB_CONFIG=$HERE/broken.toml\n@daily nobody true": "|it is another user's",
 		"@daily nobody cb run -n a --config $HERE/broken.toml true": "a|it is another user's",
 		"@daily nobody cb run -n a --retry many true":               "a|it is another user's|flags",

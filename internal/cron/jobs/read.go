@@ -65,7 +65,7 @@ func (r *Reader) Read(source string, system bool) (*Crontab, error) {
 	var err error
 	switch source {
 	case Installed:
-		c.Name, c.Key, system = "crontab -l", "user:"+r.me.name, false
+		c.Name, c.Key, system = "crontab -l", "user:"+r.me.Name, false
 		text, err = listInstalled()
 	case Stdin:
 		text, err = readLimited(os.Stdin, "the crontab on stdin")
@@ -157,8 +157,8 @@ func ownerOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid
 func (r *Reader) distrust(path string, info fs.FileInfo) error {
 	switch owner := ownerOf(info); {
 	case path == os.DevNull:
-	case owner != 0 && owner != r.me.id:
-		return fmt.Errorf("%s belongs to another user, %s", path, r.userWithID(owner).name)
+	case owner != 0 && owner != r.me.ID:
+		return fmt.Errorf("%s belongs to another user, %s", path, r.userWithID(owner).Name)
 	case info.Mode()&0o002 != 0:
 		return fmt.Errorf("everyone can write %s", path)
 	}

@@ -1,59 +1,49 @@
 package jobs
 
 import (
-	"errors"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 
-	"cb/internal/client"
+	"cb/internal/account"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
 )
 
 // Reader reads crontabs. It asks the system each question once, so make one for each pass.
 type Reader struct {
-	me      account
-	host    string
+	me      account.User
 	store   string // this cb's, as storeID gives it
 	config  string // the path of this cb's config file
 	machine crontab.Machine
 	files   map[configKey]openedConfig
 
-	userNamed  func(name string) account
-	userWithID func(id int) account
-}
-
-// account is a user. One that cannot be found has the id -1 or no home.
-type account struct {
-	id         int
-	name, home string
-	missing    bool // it surely does not exist
+	serverName     func(url string) (string, error)
+	userNamed      func(name string) account.User
+	userWithID     func(id int) account.User
+	onlyLocalUsers func() bool
 }
 
 // NewReader takes cb's own flags, and the store that they lead to. Only a line that uses that
-// store can be watched.
-func NewReader(flags config.Flags, own config.Location) *Reader {
-	r := &Reader{config: config.Source{Flags: flags, Getenv: os.Getenv}.Path(), files: map[configKey]openedConfig{}}
-	r.host, _ = os.Hostname() // as for cb -c, which does without it too
-	r.userWithID = remembered(lookupID)
-	r.me = r.userWithID(os.Geteuid())
-	if home := os.Getenv("HOME"); filepath.IsAbs(home) {
-		r.me.home = home
+// store can be watched. serverName gives the same for two URLs of one store.
+func NewReader(flags config.Flags, own config.Location, serverName func(url string) (string, error)) *Reader {
+	r := &Reader{
+		me:     account.Current(),
+		config: config.Source{Flags: flags, Getenv: os.Getenv}.Path(),
+		files:  map[configKey]openedConfig{},
+
+		serverName:     serverName,
+		userWithID:     remembered(account.WithID),
+		onlyLocalUsers: sync.OnceValue(hasOnlyLocalUsers),
 	}
-	onlyLocal := sync.OnceValue(hasOnlyLocalUsers)
-	r.userNamed = remembered(func(name string) account {
-		found, err := user.Lookup(name)
-		if err != nil {
-			_, unknown := errors.AsType[user.UnknownUserError](err)
-			return account{id: -1, name: name, missing: unknown && (onlyLocal() || strings.ContainsAny(name, "/=*"))}
-		}
-		id, _ := strconv.Atoi(found.Uid)
-		return account{id: id, name: name, home: found.HomeDir}
+	if home := os.Getenv("HOME"); filepath.IsAbs(home) {
+		r.me.Home = home
+	}
+	r.userNamed = remembered(func(name string) account.User {
+		user, _ := account.Named(name) // its ID says whether it was found
+		return user
 	})
 	type statResult struct {
 		info fs.FileInfo
@@ -66,10 +56,19 @@ func NewReader(flags config.Flags, own config.Location) *Reader {
 	self, _ := os.Executable() // without it, cb is known by its name alone
 	r.machine = crontab.Machine{
 		Path: defaultPath(), Self: realPath(self), RealPath: remembered(realPath),
-		Stat: func(path string) (fs.FileInfo, error) { return stat(path).info, stat(path).err },
+		ParseRun: func(args []string) (map[string]string, []string, error) { return config.ParseRun(args) },
+		Flags:    flagNames(),
+		Stat:     func(path string) (fs.FileInfo, error) { return stat(path).info, stat(path).err },
 	}
 	r.store, _ = r.storeID(absolute(own.Where, workingDir())) // opening the store reports a bad URL
 	return r
+}
+
+func flagNames() (names []string) {
+	for _, setting := range config.Table() {
+		names = append(names, "--"+setting.Name)
+	}
+	return names
 }
 
 func remembered[K comparable, V any](find func(K) V) func(K) V {
@@ -84,12 +83,9 @@ func remembered[K comparable, V any](find func(K) V) func(K) V {
 	}
 }
 
-func lookupID(id int) account {
-	found, err := user.LookupId(strconv.Itoa(id))
-	if err != nil {
-		return account{id: id, name: strconv.Itoa(id)}
-	}
-	return account{id: id, name: found.Username, home: found.HomeDir}
+// isMissing reports whether a user surely does not exist.
+func (r *Reader) isMissing(user account.User) bool {
+	return user.ID < 0 && (r.onlyLocalUsers() || strings.ContainsAny(user.Name, "/=*"))
 }
 
 // hasOnlyLocalUsers reports whether /etc/passwd, which is all that cb can read, has every user.
@@ -134,7 +130,7 @@ func (r *Reader) storeID(where string) (string, error) {
 	if !config.IsURL(where) {
 		return r.machine.RealPath(where), nil
 	}
-	return client.ServerName(where)
+	return r.serverName(where)
 }
 
 func workingDir() string {

@@ -94,7 +94,7 @@ func usableFlags(run *crontab.Run, opensFiles bool) (flags config.Flags, setAsid
 	flags = config.Flags{}
 	for name := range run.Flags {
 		var kept []string
-		for _, item := range run.Flags.Values(name) {
+		for _, item := range config.Flags(run.Flags).Values(name) {
 			if name == config.Alert || name == config.AlertCommand {
 				item = run.Expand(item)
 			}

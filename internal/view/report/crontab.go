@@ -10,30 +10,10 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"cb/internal/cron/crontab"
+	"cb/internal/cron/jobs"
 	"cb/internal/human"
 )
-
-// CrontabLine is a job of a crontab, or another line that has a problem.
-type CrontabLine struct {
-	File     string
-	Number   int
-	Text     string
-	Problems []CrontabProblem
-
-	// These are a job's.
-	Schedule, User, Command string
-	Circuit                 string
-	HasCircuit              bool // even if its name is not known
-	Next                    time.Time
-	Unwatched               string // why the watchdog leaves it out
-}
-
-// CrontabProblem is a mistake in the bytes of a line from Start up to End.
-type CrontabProblem struct {
-	Kind, Message, Remedy string
-	Start, End            int
-	Mended                string // the whole line
-}
 
 type crontabLineJSON struct {
 	File     string               `json:"file"`
@@ -51,18 +31,28 @@ type crontabProblemJSON struct {
 	Message string `json:"message"`
 }
 
-// CrontabJSON writes the lines as an array.
-func CrontabJSON(w io.Writer, lines []CrontabLine) error {
-	return writeArray(w, lines, func(l *CrontabLine) any {
-		problems := []crontabProblemJSON{}
-		for _, p := range l.Problems {
-			problems = append(problems, crontabProblemJSON{p.Kind, p.sentence()})
+// CrontabJSON writes an array of the jobs, and of the other lines that have a problem.
+func CrontabJSON(w io.Writer, crontabs []*jobs.Crontab, now time.Time) error {
+	out := newArray(w)
+	for _, tab := range crontabs {
+		for line, job := range tab.Listed() {
+			row := crontabLineJSON{File: tab.Name, Line: line.Number, Problems: []crontabProblemJSON{}}
+			if job != nil {
+				row.Schedule, row.User, row.Command = OrNull(job.Times), OrNull(job.Owner), OrNull(job.Command)
+				row.Circuit, row.Next = OrNull(cmp.Or(job.Circuits...)), OrNull(human.Stamp(job.Next(now)))
+			}
+			for _, p := range line.Problems {
+				row.Problems = append(row.Problems, crontabProblemJSON{string(p.Kind), problemSentence(p)})
+			}
+			if err := out.add(row); err != nil {
+				return err
+			}
 		}
-		return crontabLineJSON{l.File, l.Number, OrNull(l.Schedule), OrNull(l.User), OrNull(l.Command), OrNull(l.Circuit), OrNull(human.Stamp(l.Next)), problems}
-	})
+	}
+	return out.Close()
 }
 
-func (p CrontabProblem) sentence() string {
+func problemSentence(p crontab.Problem) string {
 	if p.Remedy == "" {
 		return p.Message
 	}
@@ -71,14 +61,16 @@ func (p CrontabProblem) sentence() string {
 
 // Crontab writes a row for each line, and its problems under it, in 80 columns. Only a long
 // name runs past them, so that it can be copied.
-func (v View) Crontab(lines []CrontabLine, withFiles bool) error {
+func (v View) Crontab(crontabs []*jobs.Crontab, now time.Time) error {
 	const width, margin, maxCircuit = 80, "      ", 32
 	v.Width = width
 	heading := cells("LINE", "NEXT", "CIRCUIT", "COMMAND")
 	t := table{right: map[int]bool{0: true}, breaks: true}
 	t.measure(heading)
-	for i := range lines {
-		t.add(lines[i].row())
+	for _, tab := range crontabs {
+		for line, job := range tab.Listed() {
+			t.add(crontabRow(line, job, now))
+		}
 	}
 	t.widths[2] = min(t.widths[2], maxCircuit)
 	room := width - t.widths[0] - t.widths[1] - t.widths[2] - 3*gap
@@ -91,41 +83,49 @@ func (v View) Crontab(lines []CrontabLine, withFiles bool) error {
 			out.WriteString(margin + line + "\n")
 		}
 	}
-	for i, l := range lines {
-		if i == 0 || l.File != lines[i-1].File {
-			if withFiles {
-				fmt.Fprintf(out, "%s%s:\n", strings.Repeat("\n", min(i, 1)), human.Safe(l.File))
+	written := 0
+	for _, tab := range crontabs {
+		first := written
+		for l, job := range tab.Listed() {
+			if written == first {
+				if len(crontabs) > 1 {
+					fmt.Fprintf(out, "%s%s:\n", strings.Repeat("\n", min(written, 1)), human.Safe(tab.Name))
+				}
+				t.writeRow(out, heading)
 			}
-			t.writeRow(out, heading)
-		}
-		t.writeRow(out, append(t.rows[i], plain(clipEnd(untab(cmp.Or(l.Command, l.Text)), room))))
-		if l.HasCircuit && l.Unwatched != "" {
-			note(faint, "not watched", l.Unwatched)
-		}
-		for _, p := range l.Problems {
-			note(red, p.Kind, p.sentence())
-			const room = width - len(margin) - gap
-			shown, marks := excerpt(l.Text, p.Start, p.End, room)
-			fmt.Fprintf(out, "%s  %s\n%s  %s\n", margin, shown, margin, v.paint(red, marks))
-			if p.Mended != "" {
-				fmt.Fprintf(out, "%s%s\n%s  %s\n", margin, v.paint(green, "mended:"), margin, mendedPart(l.Text, p.Mended, room))
+			t.writeRow(out, append(t.rows[written], plain(clipEnd(untab(cmp.Or(l.Command, l.Text)), room))))
+			written++
+			if job != nil && job.HasCircuit && job.WhyNotWatched() != "" {
+				note(faint, "not watched", job.WhyNotWatched())
+			}
+			for _, p := range l.Problems {
+				note(red, string(p.Kind), problemSentence(p))
+				const room = width - len(margin) - gap
+				shown, marks := excerpt(l.Text, p.Start, p.End, room)
+				fmt.Fprintf(out, "%s  %s\n%s  %s\n", margin, shown, margin, v.paint(red, marks))
+				if p.Mended != "" {
+					fmt.Fprintf(out, "%s%s\n%s  %s\n", margin, v.paint(green, "mended:"), margin, mendedPart(l.Text, p.Mended, room))
+				}
 			}
 		}
 	}
 	return out.Flush()
 }
 
-func (l *CrontabLine) row() []cell {
+// crontabRow takes a nil job for a line that is none.
+func crontabRow(line *crontab.Line, job *jobs.Job, now time.Time) []cell {
 	next, circuit := "-", "-"
-	if !l.Next.IsZero() {
-		next = l.Next.Format("2006-01-02 15:04")
-	} else if l.Schedule == "@reboot" {
-		next = "at boot"
+	if job != nil {
+		if at := job.Next(now); !at.IsZero() {
+			next = at.Format("2006-01-02 15:04")
+		} else if job.Times == "@reboot" {
+			next = "at boot"
+		}
+		if job.HasCircuit {
+			circuit = cmp.Or(cmp.Or(job.Circuits...), "?")
+		}
 	}
-	if l.HasCircuit {
-		circuit = cmp.Or(l.Circuit, "?")
-	}
-	return cells(strconv.Itoa(l.Number), next, circuit)
+	return cells(strconv.Itoa(line.Number), next, circuit)
 }
 
 func untab(text string) string { return strings.ReplaceAll(text, "\t", " ") }
