@@ -19,6 +19,23 @@ func TestResetClearsTheStateAndKeepsTheTotals(t *testing.T) {
 	equal(t, "wait", r.wait(), time.Minute)
 }
 
+func TestAResetByPatternSparesAHoldUntilItRunsOut(t *testing.T) {
+	for _, length := range []time.Duration{0, time.Second} {
+		r := newRig(firstFailureOpens)
+		r.force(1)
+		r.hold(length, "upgrade")
+		equal(t, "a change while held", r.do(&Reset{Steering: r.steering(), SpareHeld: true}).Changed, false)
+		equal(t, "state", r.state(), Held)
+	}
+
+	r := newRig(firstFailureOpens)
+	r.force(1)
+	r.hold(time.Second, "upgrade")
+	r.pass(time.Second)
+	r.do(&Reset{Steering: r.steering(), SpareHeld: true})
+	equal(t, "state once the hold has run out", r.state(), Closed)
+}
+
 func TestAHoldGivesBackTheStateItFound(t *testing.T) {
 	r := newRig(firstFailureOpens)
 	r.force(0)

@@ -39,13 +39,24 @@ func runScripts(t *testing.T, dir, server string) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exitsCmd, "results": resultsCmd, "has": hasCmd, "awaits": awaitsCmd, "history": historyCmd,
+			"exits": plain(exitsCmd), "results": plain(resultsCmd), "has": plain(hasCmd), "awaits": plain(awaitsCmd), "history": plain(historyCmd),
 		},
 	})
 }
 
+// plain makes a command that refuses "!". Each of these insists on exact values, so its
+// negation would pass for any wrong value, and for a misspelt field too.
+func plain(command func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, negated bool, args []string) {
+		if negated {
+			ts.Fatalf("this command takes no !; give the value that you expect")
+		}
+		command(ts, args)
+	}
+}
+
 // exits CODE PROGRAM [ARG...] runs a program and insists on its exit code.
-func exitsCmd(ts *testscript.TestScript, _ bool, args []string) {
+func exitsCmd(ts *testscript.TestScript, args []string) {
 	if code := codeOf(ts, args[1:]...); strconv.Itoa(code) != args[0] {
 		ts.Fatalf("exit code %d, want %s", code, args[0])
 	}
@@ -62,27 +73,27 @@ func codeOf(ts *testscript.TestScript, argv ...string) int {
 
 // results NAME CODES [FLAG...] makes a call for each of the codes, such as 1,1,0.
 // The command exits with that code; a "-" is a call that must be skipped.
-func resultsCmd(ts *testscript.TestScript, _ bool, args []string) {
+func resultsCmd(ts *testscript.TestScript, args []string) {
 	for code := range strings.SplitSeq(args[1], ",") {
-		exitsCmd(ts, false, slices.Concat([]string{strings.Replace(code, "-", "75", 1), "cb", "run", "-n", args[0]},
+		exitsCmd(ts, slices.Concat([]string{strings.Replace(code, "-", "75", 1), "cb", "run", "-n", args[0]},
 			args[2:], []string{"--", "sh", "-c", "exit " + strings.Replace(code, "-", "99", 1)}))
 	}
 }
 
 // has NAME FIELD=VALUE... checks the circuit's JSON. The totals count as fields,
 // and wait is the time from last_attempt to retry_at.
-func hasCmd(ts *testscript.TestScript, _ bool, args []string) {
+func hasCmd(ts *testscript.TestScript, args []string) {
 	if err := compare(ts, args[0], args[1:]); err != nil {
 		ts.Fatalf("%v", err)
 	}
 }
 
 // awaits is has, for a change that comes with time.
-func awaitsCmd(ts *testscript.TestScript, _ bool, args []string) {
+func awaitsCmd(ts *testscript.TestScript, args []string) {
 	for end := time.Now().Add(time.Minute); compare(ts, args[0], args[1:]) != nil && time.Now().Before(end); {
 		time.Sleep(10 * time.Millisecond)
 	}
-	hasCmd(ts, false, args)
+	hasCmd(ts, args)
 }
 
 func compare(ts *testscript.TestScript, name string, wants []string) error {
@@ -102,7 +113,7 @@ func compare(ts *testscript.TestScript, name string, wants []string) error {
 }
 
 // history NAME ENTRY... checks the whole history. An entry is OUTCOME[/REASON][*COUNT].
-func historyCmd(ts *testscript.TestScript, _ bool, args []string) {
+func historyCmd(ts *testscript.TestScript, args []string) {
 	var got []string
 	for _, row := range rowsOf(ts, "history", args[0]) {
 		entry := strings.TrimSuffix(fmt.Sprintf("%v/%v", row["outcome"], row["reason"]), "/<nil>")
