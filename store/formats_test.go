@@ -17,7 +17,6 @@ import (
 	"cb/internal/test/testbed"
 	"cb/store"
 	"cb/store/file"
-	"cb/store/internal/wire"
 	"cb/store/redis"
 	"cb/store/storetest"
 )
@@ -98,7 +97,7 @@ func format1() []storedCircuit {
 		{breaker.Circuit{
 			Name: "half-open", Generation: 1, Totals: breaker.Totals{Successes: 1, Failures: 1, Opens: 1},
 			Outage: breaker.Outage{Since: at(2), Reason: "1 failure", Passed: []uint64{1 << 63}, WaitFrom: at(2)},
-			Trials: []breaker.Trial{{ID: 7, Since: at(6), Limit: time.Minute, Leased: true}, {ID: 8, Since: at(7), Limit: time.Hour}},
+			Trials: []breaker.Trial{{ID: 7, Since: at(6), Limit: time.Minute, Marked: true}, {ID: 8, Since: at(7), Limit: time.Hour}},
 		}, []breaker.Entry{opening, success}},
 		{breaker.Circuit{Name: "held", Generation: 1, Hold: breaker.Hold{Since: at(9), Reason: "upgrade"}}, []breaker.Entry{success, held}},
 		{breaker.Circuit{Name: "held for a time", Generation: 1, Hold: breaker.Hold{Since: at(9), For: time.Hour, Reason: "upgrade"}}, []breaker.Entry{held}},
@@ -179,36 +178,4 @@ func TestFormat2OpensWhole(t *testing.T) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 	storetest.Equal(t, "the file is unchanged by reading", bytes.Equal(read(t, path), read(t, "../testdata/format-2.db")), true)
-}
-
-func TestAFieldOfALaterReleaseSurvivesARunOrStopsIt(t *testing.T) {
-	record := func(tag wire.Tag) []byte {
-		value, err := wire.Encode([]byte("open"), "", func(f *wire.Fields) {
-			f.Time(3, new(time.Unix(1e9, 0)))
-			f.String(tag, new("from the future"))
-		})
-		must(t, err)
-		return value
-	}
-	for _, tag := range []wire.Tag{999, 999 | wire.Vital} {
-		path := copyOf(t, "format-1.db")
-		inFile(t, path, func(circuits, _ *bolt.Bucket) error { return circuits.Put([]byte("open"), record(tag)) })
-		server := onServer(t, path)
-		for _, location := range []string{path, server.URL()} {
-			s := storetest.Open(t, location)
-			if _, err := s.Query(t.Context(), store.Query{Name: "open"}); tag&wire.Vital != 0 {
-				storetest.FailsWith(t, err, "newer cb")
-				s.MustRun("held")
-				continue
-			}
-			s.MustRun("open", "open")
-			storetest.Equal(t, "successes", s.Circuit("open").Totals.Successes, 2)
-		}
-		inFile(t, path, func(circuits, _ *bolt.Bucket) error {
-			for _, saved := range [][]byte{circuits.Get([]byte("open")), []byte(server.Do("GET", "cb:circuit*open").(string))} {
-				storetest.Equal(t, "the field is still there", bytes.Contains(saved, []byte("from the future")), true)
-			}
-			return nil
-		})
-	}
 }

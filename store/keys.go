@@ -5,8 +5,7 @@ import (
 	"strconv"
 )
 
-// These are the keys of leases. Releases that share a store must agree on them, so none
-// may ever change.
+// These are the keys of leases.
 
 // LockKey is the lock of --no-overlap for a circuit with that name, and of --lock.
 func LockKey(name string) string { return "overlap:" + name }
@@ -19,9 +18,6 @@ func SlotKey(name string, n int) string {
 	}
 	return "slot:" + strconv.Itoa(n) + ":" + name
 }
-
-// TrialKey is the lease by which the first release shows that a trial is alive.
-func TrialKey(id uint64) string { return "trial:" + strconv.FormatUint(id, 16) }
 
 // SenderKey lets one process at a time send a circuit's alerts to a destination.
 func SenderKey(circuit string, destination uint64) string {

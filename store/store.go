@@ -74,9 +74,6 @@ type Reader interface {
 	// Lost. To make sure of that, Runs and Query may take up to half of their time.
 	Runs(ctx context.Context, circuit string, ids ...uint64) ([]breaker.Run, error)
 
-	// Taken reports whether another process has the lease on key.
-	Taken(ctx context.Context, key string) (bool, error)
-
 	// Histories gives the history of each of the named circuits.
 	Histories(ctx context.Context, names []string) ([]History, error)
 
@@ -158,12 +155,6 @@ type Change struct {
 	MarkStaysIfAdmitted bool // but not if the op is a call that is admitted
 
 	Lease Lease // may be released once the op is applied, where that saves a request
-
-	// Unlogged keeps the op out of a server's log, where a release that does not know its
-	// kind would stop at it. The op is applied in memory and saved by compare-and-swap, again
-	// and again until no other change comes between, so it is not for crowds. Such a change
-	// has only a name and an op. On a file it makes no difference.
-	Unlogged bool
 }
 
 // Mark shows that a run is going, for as long as its process lives and sends heartbeats.

@@ -6,8 +6,6 @@
 //
 // Nothing here runs on a timer: an open circuit turns half-open because the next look
 // finds its cooldown over.
-//
-// A field named Unknown holds what a newer release stored there. It is only carried along.
 package breaker
 
 import (
@@ -68,8 +66,6 @@ type Circuit struct {
 	Inherited int       // how many of them were stored in format 1
 	Latest    Entry     // the newest of them
 	Recent    []Outcome // the outcomes of the last few, oldest first
-
-	Unknown string
 }
 
 // Outage lasts from the opening of a circuit until it closes. It is zero on a
@@ -84,27 +80,23 @@ type Outage struct {
 	Passed       []uint64 // the IDs of the successful trials in a row
 	WaitFrom     time.Time
 	Wait         Cooldown // a wait in runs is counted down by skips
-	Unknown      string
 }
 
 // Hold keeps a circuit open by hand. It is zero when there is none.
 type Hold struct {
-	Since   time.Time
-	For     time.Duration // 0 is until it is lifted
-	Reason  string
-	User    string // who set it
-	Unknown string
+	Since  time.Time
+	For    time.Duration // 0 is until it is lifted
+	Reason string
+	User   string // who set it
 }
 
 // Trial is a run that keeps other calls out of a half-open circuit. One that is
-// neither marked nor leased, such as a ticket's, does so until its limit.
+// not marked, such as a ticket's, does so until its limit.
 type Trial struct {
-	ID      uint64
-	Since   time.Time
-	Limit   time.Duration
-	Marked  bool // it is over once its run is no longer running
-	Leased  bool // it came from format 1, and is over once its lease is
-	Unknown string
+	ID     uint64
+	Since  time.Time
+	Limit  time.Duration
+	Marked bool // it is over once its run is no longer running
 }
 
 // Claim lets exactly one of many callers through a --min-interval that has run out.

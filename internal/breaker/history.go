@@ -65,7 +65,6 @@ type Entry struct {
 	User     string        // of a step by hand
 	Late     bool
 	Change   Change
-	Unknown  string
 }
 
 // Ran reports whether the entry is about a run of the command.

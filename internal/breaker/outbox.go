@@ -41,8 +41,6 @@ type Route struct {
 	Failures int // tries in a row
 	Tried    time.Time
 	Pause    time.Duration // before the next try
-
-	Unknown string
 }
 
 // Alert is a message that waits to be delivered.
@@ -53,9 +51,8 @@ type Alert struct {
 	Host  string
 	Facts
 
-	Tries   int
-	Error   string // of the last try
-	Unknown string
+	Tries int
+	Error string // of the last try
 }
 
 // Due reports whether the route has an alert, and its pause is over.

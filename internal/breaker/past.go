@@ -19,7 +19,6 @@ type Past struct {
 	// An older release adds to Totals and not to these, which shows that something is missing.
 	SeenCalls, SeenOutages int
 	MissingUntil           time.Time
-	Unknown                string
 }
 
 // Date counts days since 1970, in UTC.

@@ -15,7 +15,6 @@ type Notice struct {
 	Destination
 	Time    time.Time
 	Overdue time.Time // of the last that was about a miss
-	Unknown string
 }
 
 func (c *Circuit) notice(destination uint64) Notice {

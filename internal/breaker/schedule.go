@@ -28,7 +28,6 @@ type Schedule struct {
 	ByCall  bool   // a call stored the timetable, or removed it
 	Crontab string // the one whose line calls the circuit, if a watchdog has found one
 	Version uint64 // a hash of that line or of the circuit's table, which tells when it is edited
-	Unknown string
 }
 
 // IsSet reports whether the job is ever due.

@@ -23,6 +23,11 @@ func (s *Snapshot) Count(states ...RunState) (n int) {
 	return n
 }
 
+// Going gives the runs of which anything is alive.
+func (s *Snapshot) Going() []Run {
+	return without(s.Runs, func(r Run) bool { return !r.InProgress() })
+}
+
 // Trying reports whether a live trial keeps calls out.
 func (s *Snapshot) Trying() bool {
 	return s.Status(s.Now).State == HalfOpen && s.Now.Before(s.SlotFreeAt(s.EndedRuns))

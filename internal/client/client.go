@@ -108,13 +108,6 @@ func (cl *Client) Apply(ctx context.Context, name string, op breaker.Op) (breake
 	})
 }
 
-// ApplyUnlogged is Apply for an op that must stay out of a server's log.
-func (cl *Client) ApplyUnlogged(ctx context.Context, name string, op breaker.Op) (breaker.Event, error) {
-	return ask(ctx, cl, func(ctx context.Context) (breaker.Event, error) {
-		return cl.Store.Apply(ctx, store.Change{Name: name, Op: op, Unlogged: true})
-	})
-}
-
 // Read reads the circuits with these names, which are sorted.
 func (cl *Client) Read(ctx context.Context, names ...string) (store.Listing, error) {
 	return ask(ctx, cl, func(ctx context.Context) (store.Listing, error) { return cl.Store.Read(ctx, names) })

@@ -3,11 +3,9 @@ package client
 import (
 	"context"
 	"slices"
-	"time"
 
 	"cb/internal/breaker"
 	"cb/internal/job/proc"
-	"cb/store"
 )
 
 // Inspect adds what this machine knows of runs that the store takes for lost. On a file, one
@@ -33,19 +31,4 @@ func (cl *Client) Runs(ctx context.Context, name string, ids ...uint64) ([]break
 	runs, err := ask(ctx, cl, func(ctx context.Context) ([]breaker.Run, error) { return cl.Store.Runs(ctx, name, ids...) })
 	slices.SortFunc(runs, func(a, b breaker.Run) int { return a.Started.Compare(b.Started) })
 	return cl.Inspect(runs), err
-}
-
-// LapsedTrials gives the trials of the first release whose cb has died. They have a lease
-// where a later release has a mark. One whose lease cannot be seen counts as alive.
-func (cl *Client) LapsedTrials(ctx context.Context, c *breaker.Circuit, now time.Time) (ids []uint64) {
-	for _, trial := range c.Trials {
-		if !trial.Leased || !now.Before(trial.End()) {
-			continue
-		}
-		taken, err := ask(ctx, cl, func(ctx context.Context) (bool, error) { return cl.Store.Taken(ctx, store.TrialKey(trial.ID)) })
-		if err == nil && !taken {
-			ids = append(ids, trial.ID)
-		}
-	}
-	return ids
 }

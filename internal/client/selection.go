@@ -127,9 +127,9 @@ func (s *Selection) Each(visit func(*breaker.Snapshot) error) (unreadable error)
 
 func (s *Selection) snapshot(c *breaker.Circuit, l store.Listing) *breaker.Snapshot {
 	marks := s.marks[c.Name]
-	snapshot := &breaker.Snapshot{Circuit: *c, Now: l.Now, EndedRuns: s.LapsedTrials(context.Background(), c, l.Now)}
+	snapshot := &breaker.Snapshot{Circuit: *c, Now: l.Now}
 	if s.NoRuns == nil {
-		snapshot.EndedRuns = append(snapshot.EndedRuns, c.EndedRuns(marks, l.Now)...)
+		snapshot.EndedRuns = c.EndedRuns(marks, l.Now)
 	}
 	for i := range marks {
 		if c.Began(&marks[i]) || !c.Exists() {

@@ -89,7 +89,7 @@ func (w *Watchdog) check(c *breaker.Snapshot, plan *plan, runsAreKnown bool) (ou
 		}
 	}
 	if runsAreKnown && c.Overdue() {
-		ev, err := w.apply(c, &breaker.ReportOverdue{Caller: w.caller(&c.Circuit, plan), Runs: c.Runs})
+		ev, err := w.apply(c, &breaker.ReportOverdue{Caller: w.caller(&c.Circuit, plan), Runs: c.Going()})
 		if err != nil {
 			return outbox.Item{}, err
 		}
@@ -119,7 +119,7 @@ func (w *Watchdog) destinations(c *breaker.Circuit, plan *plan) []destination.De
 func (w *Watchdog) apply(c *breaker.Snapshot, op breaker.Op) (breaker.Event, error) {
 	ev, err := store.Try(&c.Circuit, op, c.Now)
 	if err == nil && ev.Changed {
-		ev, err = w.Client.ApplyUnlogged(context.Background(), c.Name, op)
+		ev, err = w.Client.Apply(context.Background(), c.Name, op)
 	}
 	if err == nil {
 		c.Circuit, c.Now = ev.Circuit, ev.Now

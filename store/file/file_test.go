@@ -102,7 +102,7 @@ func TestWhatIsNotOursIsLeftAlone(t *testing.T) {
 		return func(path string) {
 			open(t, path).MustRun("a")
 			editBolt(t, path, nil, func(tx *bolt.Tx) error {
-				return tx.Bucket([]byte(bucket)).Put([]byte(key), wire.Seal(wire.TaggedVersion+1, []byte(key), nil))
+				return tx.Bucket([]byte(bucket)).Put([]byte(key), wire.Seal(wire.CurrentVersion+1, []byte(key), nil))
 			})
 		}
 	}

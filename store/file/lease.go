@@ -144,19 +144,6 @@ func (s *Store) whoHas(leases *os.File, key string) *store.TakenError {
 	return taken
 }
 
-// Taken implements store.Store.
-func (s *Store) Taken(_ context.Context, key string) (bool, error) {
-	file, err := s.leases.open(false)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer s.leases.close()
-	_, taken, err := byteOwner(file, offsetOf(key))
-	return taken, err
-}
-
 func (l *lease) Release(context.Context) {
 	l.once.Do(func() {
 		l.unlock()

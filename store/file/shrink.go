@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
@@ -25,7 +24,6 @@ func (s *Store) Shrink(ctx context.Context, wait time.Duration) error {
 		defer cancel()
 		return s.transact(ctx, false, op)
 	}
-	s.removeOldCopy(ctx)
 	// A large value may fit no gap until its neighbours have moved, and then goes in a later pass.
 	const passes = 3
 	for range passes {
@@ -130,18 +128,4 @@ func (t *tx) moveBelow(size int64, bucket string, from []byte) (next []byte, _ e
 		return nil, err
 	}
 	return next, t.commit()
-}
-
-// removeOldCopy deletes what an earlier release left if it was killed while it shrank the
-// file, which it did by copying, under a lease.
-func (s *Store) removeOldCopy(ctx context.Context) {
-	path, _, err := s.locate()
-	path += ".shrinking"
-	if _, missing := os.Lstat(path); err != nil || missing != nil {
-		return
-	}
-	if lease, err := s.Lock(ctx, "shrink"); err == nil {
-		defer lease.Release(ctx)
-		_ = os.Remove(path) // it only takes up room
-	}
 }

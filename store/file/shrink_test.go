@@ -43,7 +43,6 @@ func shrink(t *testing.T, s *storetest.Tested) {
 
 func TestShrinkingKeepsAllButTheRoom(t *testing.T) {
 	path, s := bloated(t)
-	must(t, os.WriteFile(path+".shrinking", []byte("left by an earlier release"), 0o600))
 	before, err := os.Stat(path)
 	must(t, err)
 	all := func() []any { return []any{s.All(), s.History("keep3"), s.Kept("keep3")} }
@@ -55,8 +54,6 @@ func TestShrinkingKeepsAllButTheRoom(t *testing.T) {
 	storetest.Equal(t, "under a quarter of the size", after.Size() <= before.Size()/4, true)
 	storetest.Equal(t, "the same file", os.SameFile(after, before), true)
 	storetest.Equal(t, "the same contents", reflect.DeepEqual(all(), want), true)
-	_, err = os.Stat(path + ".shrinking")
-	storetest.Equal(t, "no copy is left", os.IsNotExist(err), true)
 
 	shrunk := read(t, path)
 	shrink(t, s)

@@ -124,7 +124,7 @@ func (t *tx) initialise() (err error) {
 			}
 		}
 		key := []byte(formatKey)
-		return write{metaBucket, key, wire.Seal(wire.TaggedVersion, key, nil)}.apply(b)
+		return write{metaBucket, key, wire.Seal(wire.CurrentVersion, key, nil)}.apply(b)
 	})
 	if err != nil {
 		return err
@@ -174,13 +174,13 @@ func (t *tx) put(bucket string, key, value []byte) {
 func (t *tx) number(bucket string, key []byte) (n uint64, _ error) {
 	value, err := t.get(bucket, key)
 	if value != nil && err == nil {
-		_, err = wire.Decode(key, value, func(f *wire.Fields) { f.Uint64(1, &n) })
+		err = wire.Decode(key, value, func(f *wire.Fields) { f.Uint64(1, &n) })
 	}
 	return n, err
 }
 
 func (t *tx) putNumber(bucket string, key []byte, n uint64) {
-	value, err := wire.Encode(key, "", func(f *wire.Fields) { f.Uint64(1, &n) })
+	value, err := wire.Encode(key, func(f *wire.Fields) { f.Uint64(1, &n) })
 	t.err = cmp.Or(t.err, err)
 	t.put(bucket, key, value)
 }

@@ -67,7 +67,7 @@ func (l *lease) take(ctx context.Context, slots, also []string) (slot int, _ err
 	}
 	if key := r.text(1); key != "" {
 		taken := &store.TakenError{Key: key}
-		_, _ = fmt.Sscan(r.text(2), new(string), &taken.PID, &taken.Host) // the first release wrote only the word
+		_, _ = fmt.Sscan(r.text(2), new(string), &taken.PID, &taken.Host) // the owner can go unnamed
 		return 0, taken
 	}
 	l.renewed.Store(&asked)
@@ -75,12 +75,6 @@ func (l *lease) take(ctx context.Context, slots, also []string) (slot int, _ err
 }
 
 func (l *lease) arguments() []any { return append([]any{l.token}, anys(l.keys)...) }
-
-// Taken implements store.Store.
-func (s *Store) Taken(ctx context.Context, key string) (bool, error) {
-	r, err := s.eval(ctx, takenScript, key)
-	return r.bytes(0) != nil, err
-}
 
 var errLeaseGone = errors.New("the server no longer has it")
 
@@ -214,5 +208,3 @@ end
 `
 
 const releaseScript = releaseFunction + `return release(ARGV[3], 4, #ARGV, ARGV[2])`
-
-const takenScript = `return {get('lease', ARGV[2])}`

@@ -11,7 +11,6 @@ import (
 	"cb/internal/breaker"
 	"cb/internal/test/testbed"
 	"cb/store"
-	"cb/store/internal/format"
 	"cb/store/storetest"
 )
 
@@ -182,32 +181,4 @@ func TestALeaseIsGoodWithoutItsServerUntilItCanHaveExpired(t *testing.T) {
 	testbed.Must(t, l.Check(storetest.Briefly(t)))
 	l.(*lease).renewed.Store(&longAgo)
 	storetest.Equal(t, "lost", errors.Is(l.Check(storetest.Briefly(t)), store.ErrLeaseLost), true)
-}
-
-func TestAnUnloggedOpCountsOnceAndIsNeverInTheLog(t *testing.T) {
-	t.Parallel()
-	for i := range 4 {
-		r := testbed.StartRedis(t)
-		link, near := testbed.StartLink(t, r, 0), storetest.Open(t, r.URL())
-		op, err := format.EncodeOp("a", storetest.Result(breaker.Failure, 0))
-		testbed.Must(t, err)
-		r.Do("SET", "cb:log*a", fmt.Sprintf("%s%0*d%0*d%s", idText(1), stampSize, time.Now().UnixMicro(), lengthSize, len(op), op)) // of a caller that was killed
-		cutOnce(link, testbed.Message{Script: 1 + i/2, Reply: i%2 == 1}, func() { near.MustRun("a") })
-		storetest.Open(t, link.URL()).Do(store.Change{Name: "a", Op: storetest.Result(breaker.Ignored, 0), Unlogged: true})
-		storetest.Equal(t, "totals", near.Circuit("a").Totals, breaker.Totals{Failures: 1, Successes: 1, Ignored: 1})
-		storetest.Equal(t, "entries", len(near.History("a").Entries), 3)
-		storetest.Equal(t, "logs", r.Do("EXISTS", "cb:log*a"), any(int64(0)))
-	}
-}
-
-func TestALostReplyIsFoundAgainAfterAnUnloggedOp(t *testing.T) {
-	t.Parallel()
-	r := testbed.StartRedis(t)
-	link, near := testbed.StartLink(t, r, 0), storetest.Open(t, r.URL())
-	cutOnce(link, testbed.Message{Script: 1, Reply: true}, func() {
-		near.Do(store.Change{Name: "a", Op: storetest.Result(breaker.Ignored, 0), Unlogged: true})
-	})
-	ev := storetest.Open(t, link.URL()).Do(store.Change{Name: "a", Op: storetest.Result(breaker.Success, 0)})
-	storetest.Equal(t, "the caller's totals", ev.Circuit.Totals, breaker.Totals{Successes: 1})
-	storetest.Equal(t, "totals", near.Circuit("a").Totals, breaker.Totals{Successes: 1, Ignored: 1})
 }

@@ -142,9 +142,6 @@ func (s *Store) query(ctx context.Context, name, id string, mark []byte) (last r
 
 // Apply implements store.Store.
 func (s *Store) Apply(ctx context.Context, change store.Change) (breaker.Event, error) {
-	if change.Unlogged {
-		return s.swap(ctx, change.Name, change.Op)
-	}
 	id := idText(rand.Uint64())
 	args, err := s.appendArguments(ctx, &change, id)
 	if err != nil {
@@ -167,7 +164,7 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (breaker.Event, 
 	if f.own == nil {
 		return breaker.Event{}, errors.New("the change was made, but the reply was lost and the server no longer has it")
 	}
-	s.save(ctx, &change, id, r.bytes(1), &f)
+	s.save(ctx, &change, id, &f)
 	return *f.own, nil
 }
 
@@ -211,7 +208,7 @@ func receiptLife(ctx context.Context) time.Duration {
 
 // save spares the next readers the log. The op is safe without it, so it gets one try,
 // and whatever it fails to release is left to the caller's own Release.
-func (s *Store) save(ctx context.Context, change *store.Change, id string, read []byte, f *folded) {
+func (s *Store) save(ctx context.Context, change *store.Change, id string, f *folded) {
 	record, slots, err := f.encode()
 	if err != nil {
 		s.options.Warn(err)
@@ -226,7 +223,7 @@ func (s *Store) save(ctx context.Context, change *store.Change, id string, read 
 		freed = l
 		l.stopRenewing()
 	}
-	args := []any{change.Name, id, f.last, read, record, ended.id(), s.inDoubt(), freed.token, len(freed.keys)}
+	args := []any{change.Name, id, f.last, record, ended.id(), s.inDoubt(), freed.token, len(freed.keys)}
 	r, used, err := s.try(ctx, request{script: saveScript, args: slices.Concat(args, anys(freed.keys), slots)})
 	if err != nil {
 		s.unanswered.Add(1)

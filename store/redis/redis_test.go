@@ -94,7 +94,7 @@ func TestARecordThatDoesNotReadIsReportedAndKept(t *testing.T) {
 	s := storetest.Open(t, r.URL())
 	s.MustRun("bad", "good")
 	for value, words := range map[string]string{
-		"": "corrupt", "garbage": "corrupt", string(wire.Seal(wire.TaggedVersion+1, []byte("bad"), nil)): "newer cb",
+		"": "corrupt", "garbage": "corrupt", string(wire.Seal(wire.CurrentVersion+1, []byte("bad"), nil)): "newer cb",
 	} {
 		r.Do("SET", "cb:circuit*bad", value)
 		_, err := s.Query(t.Context(), store.Query{Name: "bad", Run: &breaker.Run{ID: 1, Circuit: "bad"}})

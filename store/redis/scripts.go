@@ -15,7 +15,7 @@ package redis
 //	back*NAME     says that a run has just come back from a silence; it expires
 //	lease*KEY     the owner of a lease; it expires
 //	swept*NAME    says that a call has just looked for dead runs; it expires
-//	receipt*ID    says that an op is in the log, or was swapped in; it expires
+//	receipt*ID    says that an op is in the log; it expires
 //	ended*ID      says that a mark or a lease is gone for good; it expires
 //	past*ID       a record with the ops that came next, for a caller that asks again; it expires
 //	witness*ID    shows on a replica that a change has reached it; it expires
@@ -116,36 +116,22 @@ local function replace(name, current, log, size, record, slots, mayAskAgain)
 end
 `
 
-// swapScript saves a record if the circuit's record and log are as they were read, and says
-// whether it has. The log must be the same too: whoever has added to it has had an answer
-// that took no account of this change.
-const swapScript = replaceFunction + `
-local name, id, life, readRecord, readLog, record = unpack(ARGV, 2, 7)
-if get('receipt', id) then return {1} end
-local log, current = get('log', name) or '', get('circuit', name)
-if (current or '') ~= readRecord or log ~= readLog then return {0} end
-call('SADD', KEYS[1], name)
-replace(name, current, log, #log, record, 8, log ~= '')
-call('SET', key('receipt', id), '', 'PX', life)
-return {1}`
-
 // saveScript saves a record that holds the log up to the op last. If that op is gone, someone
-// has saved a later record, so the record only moves forward. The first release writes
-// records of format 1 by itself, and those must be as they were read.
+// has saved a later record, so the record only moves forward.
 //
 // After the fixed arguments come the keys of leases to release, and then the
 // slots. It returns whether each lease was still the caller's.
 const saveScript = replaceFunction + releaseFunction + `
-local name, id, last, read, record, run, inDoubt, token, leases = unpack(ARGV, 2, 10)
+local name, id, last, record, run, inDoubt, token, leases = unpack(ARGV, 2, 9)
 local log, current = get('log', name) or '', get('circuit', name)
 local at = string.find(log, last, 1, true)
-if at and ((current or '') == read or current and string.byte(current) ~= 1) then
+if at then
 	local size = at + 39 + tonumber(string.sub(log, at + 32, at + 39))
-	replace(name, current, log, size, record, 11 + leases, at > 1 or size < #log or last ~= id or inDoubt == '1')
+	replace(name, current, log, size, record, 10 + leases, at > 1 or size < #log or last ~= id or inDoubt == '1')
 end
 if inDoubt ~= '1' then call('DEL', key('receipt', id)) end
 if run ~= '' then unmark(name, run, inDoubt) end
-return release(token, 11, 10 + leases, inDoubt)`
+return release(token, 10, 9 + leases, inDoubt)`
 
 // readScript takes whether histories are wanted, and then names.
 const readScript = `

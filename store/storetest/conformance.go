@@ -52,11 +52,9 @@ func newStoreIsEmpty(t *testing.T, location string) {
 	if !reflect.DeepEqual(view, store.View{Circuit: breaker.Circuit{Name: "a"}, Now: view.Now}) || time.Since(view.Now).Abs() > time.Hour {
 		t.Errorf("got %+v", view)
 	}
-	for _, unlogged := range []bool{false, true} {
-		ev := s.Do(store.Change{Name: "a", Op: &breaker.Resume{}, Unlogged: unlogged})
-		Equal(t, "changed", ev.Changed, false)
-		Equal(t, "the event's circuit", ev.Circuit.Name, "a")
-	}
+	ev := s.Do(store.Change{Name: "a", Op: &breaker.Resume{}})
+	Equal(t, "changed", ev.Changed, false)
+	Equal(t, "the event's circuit", ev.Circuit.Name, "a")
 	Equal(t, "circuits after an op that changes nothing", s.Listed(), "")
 }
 
@@ -100,14 +98,14 @@ func aBadValueIsNotWritten(t *testing.T, location string) {
 func aCrowdLosesAndDoublesNothing(t *testing.T, location string) {
 	var callers sync.WaitGroup
 	var openings atomic.Int32
-	for caller := range 20 {
+	for range 20 {
 		s := Open(t, location)
 		callers.Go(func() {
 			for range 5 {
 				op := Result(breaker.Failure, 0)
 				op.Policy = opensAtOnce
 				op.Policy.Threshold = 50
-				ev, err := s.Apply(t.Context(), store.Change{Name: "a", Op: op, Unlogged: caller%4 == 0})
+				ev, err := s.Apply(t.Context(), store.Change{Name: "a", Op: op})
 				if err != nil {
 					t.Error(err)
 				}

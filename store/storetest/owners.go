@@ -11,11 +11,6 @@ import (
 
 func aLeaseHasOneOwner(t *testing.T, location string) {
 	s := Open(t, location)
-	taken := func(key string) bool {
-		taken, err := s.Taken(t.Context(), key)
-		must(t, err)
-		return taken
-	}
 	other := TryLease(t, location, "b")
 	Equal(t, "the first to ask gets it", other.Got, true)
 	_, err := s.Lock(t.Context(), "a", "b")
@@ -35,9 +30,9 @@ func aLeaseHasOneOwner(t *testing.T, location string) {
 	s.Do(store.Change{Name: "a", Op: Result(breaker.Success, 0), Lease: second})
 	second.Release(t.Context())
 	Equal(t, "another gets that after its release", TryLease(t, location, "e", "d").Got, true)
-	Equal(t, "theirs is taken after our releases", taken("b"), true)
+	Equal(t, "theirs is taken after our releases", s.isTaken("b"), true)
 	other.Release()
-	Equal(t, "theirs is taken after their release", taken("b"), false)
+	Equal(t, "theirs is taken after their release", s.isTaken("b"), false)
 	Equal(t, "warnings", len(s.Warned()), 0)
 }
 
@@ -112,8 +107,7 @@ func leasesAndMarksEndWithTheirOwner(t *testing.T, location string) {
 		must(t, owner.Process.Kill())
 	}
 	testbed.Until(t, "the dead owners' leases are free and their runs lost", func() bool {
-		taken, _ := s.Taken(t.Context(), "dead")
-		return !taken && s.Marks("dead")[0].State == breaker.Lost && s.Marks("forgotten")[0].State == breaker.Lost
+		return !s.isTaken("dead") && s.Marks("dead")[0].State == breaker.Lost && s.Marks("forgotten")[0].State == breaker.Lost
 	})
 	Equal(t, "the older lease of a living owner", TryLease(t, location, "alive").Got, false)
 
@@ -132,4 +126,15 @@ func leasesAndMarksEndWithTheirOwner(t *testing.T, location string) {
 	if left := s.Marks(""); len(left) != 1 || left[0].PID != alive.Process.Pid || left[0].State != breaker.Running {
 		t.Errorf("the marks that are left are %+v", left)
 	}
+}
+
+// isTaken reports whether another process has a lease.
+func (s *Tested) isTaken(key string) bool {
+	lease, err := s.Lock(s.t.Context(), key)
+	if _, taken := errors.AsType[*store.TakenError](err); taken {
+		return true
+	}
+	must(s.t, err)
+	lease.Release(s.t.Context())
+	return false
 }

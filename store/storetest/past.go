@@ -17,11 +17,11 @@ func (s *Tested) Past(c *breaker.Circuit, days int) store.Past {
 }
 
 // outage opens a circuit and resets it, and returns what the reset handed over.
-func (s *Tested) outage(name string, unlogged bool) []breaker.PastOutage {
+func (s *Tested) outage(name string) []breaker.PastOutage {
 	trip := Result(breaker.Failure, 0)
 	trip.Result.Trips, trip.Ticket.Generation = true, s.Circuit(name).Generation
 	s.Do(store.Change{Name: name, Op: trip})
-	return s.Do(store.Change{Name: name, Op: &breaker.Reset{}, Unlogged: unlogged}).EndedOutages
+	return s.Do(store.Change{Name: name, Op: &breaker.Reset{}}).EndedOutages
 }
 
 // Days need a clock that can be set, so the tests of package store have those.
@@ -29,8 +29,8 @@ func theLastOutagesAreKept(t *testing.T, location string) {
 	s := Open(t, location)
 	Equal(t, "outages of no circuit", len(s.Past(s.Circuit("a"), 1).Outages), 0)
 	var all []breaker.PastOutage
-	for i := range store.OutageLimit + 3 {
-		all = append(all, s.outage("a", i%2 == 0)...)
+	for range store.OutageLimit + 3 {
+		all = append(all, s.outage("a")...)
 	}
 	forgotten := s.Circuit("a")
 	if got := s.Past(forgotten, 1).Outages; !reflect.DeepEqual(got, all[3:]) {
@@ -38,7 +38,7 @@ func theLastOutagesAreKept(t *testing.T, location string) {
 	}
 	s.Forget("a")
 	Equal(t, "outages left after a delete", len(s.Past(forgotten, 1).Outages), 0)
-	s.outage("a", false)
+	s.outage("a")
 	Equal(t, "outages of the forgotten circuit", len(s.Past(forgotten, 1).Outages), 0)
 	Equal(t, "outages of the new one", len(s.Past(s.Circuit("a"), 1).Outages), 1)
 }

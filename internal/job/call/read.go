@@ -96,10 +96,10 @@ func (c *Call) newRun(id uint64, locks []uint64) breaker.Run {
 // that have ended. A trial that cannot be asked about keeps its slot, as a ticket's does.
 func (c *Call) inspectRuns(ctx context.Context, view *store.View) (runs []breaker.Run, ended []uint64) {
 	circuit := &view.Circuit
-	runs, ended = c.Client.Inspect(view.Dead), c.Client.LapsedTrials(ctx, circuit, view.Now)
+	runs = c.Client.Inspect(view.Dead)
 	if watched := circuit.Watched(view.Now); len(watched) > 0 {
 		if marks, err := c.Client.Runs(ctx, c.Name, watched...); err == nil {
-			runs, ended = append(runs, marks...), append(ended, circuit.EndedRuns(marks, view.Now)...)
+			runs, ended = append(runs, marks...), circuit.EndedRuns(marks, view.Now)
 		}
 	}
 	return runs, ended

@@ -145,7 +145,7 @@ func TestLabelsAreOnEverySampleAndStayText(t *testing.T) {
 
 func TestAShellSplitsShellWordsBack(t *testing.T) {
 	words := append([]string{"", "a'b", "$(x)", "*", "~", "a b", "a\nb", "#"}, awkward...)
-	out, err := exec.Command("sh", "-c", "printf '%s|' "+human.ShellWords(words...)).Output()
+	out, err := exec.Command("bash", "-c", "printf '%s|' "+human.ShellWords(words...)).Output()
 	if want := strings.Join(words, "|") + "|"; err != nil || string(out) != want {
 		t.Errorf("got %q, %v", out, err)
 	}

@@ -15,7 +15,7 @@ import (
 // divided into chunks, days0 to days16 and outages0 to outages4, so that a reader can fetch
 // only the newest days.
 //
-// A release that knows nothing of the chunks leaves them behind when it forgets a circuit. So
+// A chunk can outlive its circuit, as when a server evicts the record. So
 // each value bears the time at which its circuit was created, and counts only for that circuit.
 
 // ChunkSize is how many slots a chunk has. A full one fits half a page of a state file.
@@ -78,7 +78,7 @@ func EncodePast(c *breaker.Circuit, p store.Past) (Chunks, error) {
 	var failure error
 	put := func(r ring, serial int, fields func(*wire.Fields)) {
 		name, slot := r.place(serial)
-		value, err := wire.Encode([]byte(name), "", stamped(&c.Created, fields))
+		value, err := wire.Encode([]byte(name), stamped(&c.Created, fields))
 		if chunks.At(name)[slot] = value; err != nil {
 			failure = fmt.Errorf("the past of %q: %w", c.Name, err)
 		}
@@ -120,7 +120,7 @@ func decodeRing[T any](c *breaker.Circuit, r ring, first, end int, chunks Chunks
 		}
 		var item T
 		var created time.Time
-		if _, err := wire.Decode([]byte(name), chunks[name][slot], stamped(&created, func(f *wire.Fields) { fields(f, &item) })); err != nil {
+		if err := wire.Decode([]byte(name), chunks[name][slot], stamped(&created, func(f *wire.Fields) { fields(f, &item) })); err != nil {
 			return nil, fmt.Errorf("the past of %q is %w", c.Name, err)
 		}
 		if created.Equal(c.Created) && serialOf(&item) == serial {
@@ -133,7 +133,7 @@ func decodeRing[T any](c *breaker.Circuit, r ring, first, end int, chunks Chunks
 func stamped(created *time.Time, fields func(*wire.Fields)) func(*wire.Fields) {
 	return func(f *wire.Fields) {
 		f.Time(1, created)
-		f.Struct(2, new(string), fields)
+		f.Struct(2, fields)
 	}
 }
 
@@ -149,7 +149,7 @@ func pastOutageFields(f *wire.Fields, o *breaker.PastOutage) {
 
 // EncodeChunk gives a whole chunk as one value to keep under key.
 func EncodeChunk(key []byte, chunk *Chunk) ([]byte, error) {
-	return wire.Encode(key, "", func(f *wire.Fields) { chunkFields(f, chunk) })
+	return wire.Encode(key, func(f *wire.Fields) { chunkFields(f, chunk) })
 }
 
 // DecodeChunk reads what EncodeChunk wrote. It gives an empty chunk for a nil value.
@@ -158,7 +158,7 @@ func DecodeChunk(key, value []byte) (*Chunk, error) {
 	if value == nil {
 		return chunk, nil
 	}
-	if _, err := wire.Decode(key, value, func(f *wire.Fields) { chunkFields(f, chunk) }); err != nil {
+	if err := wire.Decode(key, value, func(f *wire.Fields) { chunkFields(f, chunk) }); err != nil {
 		return nil, fmt.Errorf("a circuit's past is %w", err)
 	}
 	return chunk, nil

@@ -1,8 +1,7 @@
 // Package format is what a stored value holds, on a file and on a server alike.
 //
-// Values are written in format 2, which is made to last. To add a field, give it the
-// next tag of its group: an older release keeps it and takes no notice. If an older
-// release would decide wrongly without it, add [wire.Vital] to the tag.
+// Values are written in format 3. To add a field, give it the next tag of its group. A tag that
+// is missing from a list belonged to an earlier format, and upgrade.go alone knows of it.
 package format
 
 import (
@@ -15,7 +14,7 @@ import (
 
 // EncodeCircuit gives a circuit's record.
 func EncodeCircuit(c *breaker.Circuit) ([]byte, error) {
-	value, err := wire.Encode([]byte(c.Name), c.Unknown, func(f *wire.Fields) { circuitFields(f, c) })
+	value, err := wire.Encode([]byte(c.Name), func(f *wire.Fields) { circuitFields(f, c) })
 	if err != nil {
 		return nil, fmt.Errorf("the record of %q: %w", c.Name, err)
 	}
@@ -28,7 +27,7 @@ func DecodeCircuit(name string, value []byte) (c breaker.Circuit, err error) {
 	if len(value) > 0 && value[0] == wire.PositionalVersion {
 		err = decodeCircuit1(&c, value)
 	} else if value != nil {
-		c.Unknown, err = wire.Decode([]byte(name), value, func(f *wire.Fields) { circuitFields(f, &c) })
+		err = wire.Decode([]byte(name), value, func(f *wire.Fields) { circuitFields(f, &c) })
 	}
 	if err != nil {
 		return breaker.Circuit{}, fmt.Errorf("the record of %q is %w", name, err)
@@ -50,14 +49,14 @@ func circuitFields(f *wire.Fields, c *breaker.Circuit) {
 	f.Times(8, &c.Window.Ended)
 	f.Duration(9, &c.Window.Span)
 
-	f.Struct(10, &c.Outage.Unknown, func(f *wire.Fields) { outageFields(f, &c.Outage) })
-	f.Struct(11, &c.Hold.Unknown, func(f *wire.Fields) {
+	f.Struct(10, func(f *wire.Fields) { outageFields(f, &c.Outage) })
+	f.Struct(11, func(f *wire.Fields) {
 		f.Time(1, &c.Hold.Since)
 		f.Duration(2, &c.Hold.For)
 		f.String(3, &c.Hold.Reason)
 		f.String(4, &c.Hold.User)
 	})
-	wire.List(f, 12, &c.Trials, func(t *breaker.Trial) *string { return &t.Unknown }, trialFields)
+	wire.List(f, 12, &c.Trials, trialFields)
 	f.Uint64(13, &c.Claim.ID)
 	f.Time(14, &c.Claim.Since)
 	f.Uint64s(15, &c.Lost)
@@ -79,31 +78,31 @@ func circuitFields(f *wire.Fields, c *breaker.Circuit) {
 	f.Times(29, &c.Calls)
 	f.Time(30, &c.SilentSince)
 
-	wire.List(f, 31, &c.Routes, func(r *breaker.Route) *string { return &r.Unknown }, routeFields)
+	wire.List(f, 31, &c.Routes, routeFields)
 	f.String(32, &c.HookError)
 	f.Time(33, &c.HookTime)
 	f.Bool(34, &c.PingFailing)
 
 	f.Count(35, &c.Entries)
 	f.Count(36, &c.Inherited)
-	f.Struct(37, &c.Latest.Unknown, func(f *wire.Fields) { entryFields(f, &c.Latest) })
+	f.Struct(37, func(f *wire.Fields) { entryFields(f, &c.Latest) })
 	outcomesField(f, 38, &c.Recent)
 
 	failedRunField(f, 39, &c.LastFailure)
-	f.Struct(40, &c.Schedule.Unknown, func(f *wire.Fields) { scheduleFields(f, &c.Schedule) })
+	f.Struct(40, func(f *wire.Fields) { scheduleFields(f, &c.Schedule) })
 	f.Time(41, &c.Excused)
 	f.Time(42, &c.Miss.Due)
 	f.Time(43, &c.Miss.Reported)
 	f.Time(44, &c.Stall.Since)
 	f.Time(45, &c.Stall.Reminded)
 	f.Count(46, &c.Stall.Progress)
-	wire.List(f, 47, &c.Notices, func(n *breaker.Notice) *string { return &n.Unknown }, func(f *wire.Fields, n *breaker.Notice) {
+	wire.List(f, 47, &c.Notices, func(f *wire.Fields, n *breaker.Notice) {
 		destinationFields(f, &n.Destination)
 		f.Time(3, &n.Time)
 		f.Time(4, &n.Overdue)
 	})
 	f.Bool(48, &c.Hinted)
-	f.Struct(49, &c.Past.Unknown, func(f *wire.Fields) { pastFields(f, &c.Past) })
+	f.Struct(49, func(f *wire.Fields) { pastFields(f, &c.Past) })
 }
 
 func scheduleFields(f *wire.Fields, s *breaker.Schedule) {
@@ -116,7 +115,7 @@ func scheduleFields(f *wire.Fields, s *breaker.Schedule) {
 }
 
 func timetableField(f *wire.Fields, tag wire.Tag, t *breaker.Timetable) {
-	f.Struct(tag, new(string), func(f *wire.Fields) {
+	f.Struct(tag, func(f *wire.Fields) {
 		f.String(1, &t.Cron)
 		f.String(2, &t.Zone)
 		f.Duration(3, &t.Every)
@@ -124,7 +123,7 @@ func timetableField(f *wire.Fields, tag wire.Tag, t *breaker.Timetable) {
 }
 
 func failedRunField(f *wire.Fields, tag wire.Tag, r *breaker.FailedRun) {
-	f.Struct(tag, new(string), func(f *wire.Fields) {
+	f.Struct(tag, func(f *wire.Fields) {
 		f.Count(1, &r.Serial)
 		f.Time(2, &r.Time)
 		f.Below(3, &r.ExitCode, exitCodes)
@@ -134,7 +133,7 @@ func failedRunField(f *wire.Fields, tag wire.Tag, r *breaker.FailedRun) {
 }
 
 func detailsField(f *wire.Fields, tag wire.Tag, d *breaker.Details) {
-	f.Struct(tag, new(string), func(f *wire.Fields) {
+	f.Struct(tag, func(f *wire.Fields) {
 		f.String(1, &d.Signal)
 		f.String(2, &d.Match)
 		f.String(3, &d.Output)
@@ -189,12 +188,11 @@ func trialFields(f *wire.Fields, t *breaker.Trial) {
 	f.Time(2, &t.Since)
 	f.Duration(3, &t.Limit)
 	f.Bool(4, &t.Marked)
-	f.Bool(5, &t.Leased)
 }
 
 func routeFields(f *wire.Fields, r *breaker.Route) {
 	destinationFields(f, &r.Destination)
-	wire.List(f, 3, &r.Alerts, func(a *breaker.Alert) *string { return &a.Unknown }, alertFields)
+	wire.List(f, 3, &r.Alerts, alertFields)
 	f.Time(4, &r.Notified)
 	f.Count(5, &r.Failures)
 	f.Time(6, &r.Tried)

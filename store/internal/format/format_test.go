@@ -42,9 +42,7 @@ func fill(v reflect.Value, n *int) {
 	case reflect.Struct:
 		for field, value := range v.Fields() {
 			isFoundOut := v.Type() == reflect.TypeFor[breaker.Run]() && (field.Name == "State" || field.Name == "Step")
-			if field.Name == "Unknown" {
-				value.SetString("\xfc\x7f\x01") // the number 1, under a tag that is far from any in use
-			} else if !isFoundOut {
+			if !isFoundOut {
 				fill(value, n)
 			}
 		}
@@ -69,7 +67,7 @@ func allOps() []breaker.Op {
 	return []breaker.Op{
 		filled[breaker.Request](), filled[breaker.Finish](), filled[breaker.Loss](), filled[breaker.Reset](), filled[breaker.PutOnHold](),
 		filled[breaker.Resume](), filled[breaker.Delivery](), filled[breaker.DropAlerts](), filled[breaker.HookRan](), filled[breaker.Pinged](),
-		&breaker.Pinged{},
+		&breaker.Pinged{}, filled[breaker.SetSchedule](), filled[breaker.RemoveSchedule](), filled[breaker.ReportOverdue](),
 	}
 }
 
@@ -98,14 +96,6 @@ func TestEveryFieldComesBack(t *testing.T) {
 	}
 }
 
-func TestAnOpOfALaterReleaseIsNotPassedOver(t *testing.T) {
-	value, err := wire.Encode([]byte("a"), "", func(f *wire.Fields) { f.Variant(99|wire.Vital, func(*wire.Fields) {}) })
-	must(t, err)
-	if _, err := DecodeOp("a", value); !errors.Is(err, wire.ErrNewer) {
-		t.Errorf("got %v", err)
-	}
-}
-
 // FuzzRecord gives its input a true checksum, to reach the fields behind it. Whatever
 // decodes must be safe to apply ops to, and must read back as it was.
 func FuzzRecord(f *testing.F) {
@@ -115,8 +105,8 @@ func FuzzRecord(f *testing.F) {
 	}
 	f.Add(true, make([]byte, 58), []byte{})
 	f.Fuzz(func(t *testing.T, first bool, record, change []byte) {
-		version := map[bool]byte{true: wire.PositionalVersion, false: wire.TaggedVersion}[first]
-		_, _ = DecodeRun(wire.Seal(wire.TaggedVersion, runKey, change))
+		version := map[bool]byte{true: wire.PositionalVersion, false: wire.CurrentVersion}[first]
+		_, _ = DecodeRun(wire.Seal(wire.CurrentVersion, runKey, change))
 		c, err := DecodeCircuit("a", wire.Seal(version, []byte("a"), record))
 		if errors.Is(err, wire.ErrCorrupt) {
 			t.Fatal("a value whose checksum holds is taken for damage")
@@ -128,7 +118,7 @@ func FuzzRecord(f *testing.F) {
 			same(t, again, c, err)
 		}
 		ops := allOps()
-		if op, err := DecodeOp("a", wire.Seal(wire.TaggedVersion, []byte("a"), change)); err == nil {
+		if op, err := DecodeOp("a", wire.Seal(wire.CurrentVersion, []byte("a"), change)); err == nil {
 			ops = append(ops, op)
 		}
 		for _, op := range ops {

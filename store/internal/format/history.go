@@ -34,7 +34,7 @@ func EncodeEntries(name string, entries []breaker.Entry) (Slots, error) {
 	}
 	slots := Slots{}
 	for slot, e := range newest {
-		value, err := wire.Encode(SlotKey(name, slot), e.Unknown, func(f *wire.Fields) { entryFields(f, e) })
+		value, err := wire.Encode(SlotKey(name, slot), func(f *wire.Fields) { entryFields(f, e) })
 		if err != nil {
 			return nil, fmt.Errorf("the history of %q: %w", name, err)
 		}
@@ -75,7 +75,7 @@ func DecodeHistory(c *breaker.Circuit, slots Slots, unsaved []breaker.Entry) (h 
 
 func decodeEntry(c *breaker.Circuit, slot string, value []byte) (e breaker.Entry, err error) {
 	if len(slot) != 1 {
-		e.Unknown, err = wire.Decode(SlotKey(c.Name, slot), value, func(f *wire.Fields) { entryFields(f, &e) })
+		err = wire.Decode(SlotKey(c.Name, slot), value, func(f *wire.Fields) { entryFields(f, &e) })
 		return e, err
 	}
 	e, err = decodeEntry1(SlotKey(c.Name, slot), value)

@@ -7,14 +7,11 @@ import (
 	"cb/store/internal/wire"
 )
 
-// An op is stored only on a server, and only until someone has applied it and saved the
-// circuit. So its unknown fields need not be kept. Its kind is a vital field: a release
-// that meets a kind that it does not know must not go on without it. For that reason the watchdog's
-// ops are not here: they are applied by compare-and-swap, and never stored.
+// An op is stored only on a server, and only until someone has applied it and saved the circuit.
 
 // EncodeOp gives an op on the named circuit as a value.
 func EncodeOp(name string, op breaker.Op) ([]byte, error) {
-	value, err := wire.Encode([]byte(name), "", func(f *wire.Fields) { opFields(f, &op) })
+	value, err := wire.Encode([]byte(name), func(f *wire.Fields) { opFields(f, &op) })
 	if err != nil {
 		return nil, fmt.Errorf("a change to %q: %w", name, err)
 	}
@@ -23,7 +20,7 @@ func EncodeOp(name string, op breaker.Op) ([]byte, error) {
 
 // DecodeOp reads what EncodeOp wrote.
 func DecodeOp(name string, value []byte) (op breaker.Op, err error) {
-	if _, err = wire.Decode([]byte(name), value, func(f *wire.Fields) { opFields(f, &op) }); err == nil && op == nil {
+	if err = wire.Decode([]byte(name), value, func(f *wire.Fields) { opFields(f, &op) }); err == nil && op == nil {
 		err = wire.ErrMalformed
 	}
 	if err != nil {
@@ -36,8 +33,8 @@ func opFields(f *wire.Fields, op *breaker.Op) {
 	kind(f, 1, op, callFields)
 	kind(f, 2, op, finishFields)
 	kind(f, 3, op, func(f *wire.Fields, l *breaker.Loss) {
-		f.Struct(1, new(string), func(f *wire.Fields) { finishFields(f, &l.Finish) })
-		wire.List(f, 2, &l.Runs, forgetUnknown, runFields)
+		f.Struct(1, func(f *wire.Fields) { finishFields(f, &l.Finish) })
+		wire.List(f, 2, &l.Runs, runFields)
 	})
 	kind(f, 4, op, func(f *wire.Fields, r *breaker.Reset) {
 		steeringFields(f, &r.Steering)
@@ -65,6 +62,22 @@ func opFields(f *wire.Fields, op *breaker.Op) {
 	kind(f, 8, op, func(f *wire.Fields, d *breaker.DropAlerts) { f.Uint64s(1, &d.Destinations) })
 	kind(f, 9, op, func(f *wire.Fields, h *breaker.HookRan) { f.String(1, &h.Error) })
 	kind(f, 10, op, func(f *wire.Fields, p *breaker.Pinged) { f.Bool(1, &p.Failed) })
+	kind(f, 11, op, func(f *wire.Fields, s *breaker.SetSchedule) {
+		timetableField(f, 1, &s.Timetable)
+		f.Duration(2, &s.Grace)
+		f.String(3, &s.Crontab)
+		f.Uint64(4, &s.Version)
+		f.Bool(5, &s.Explicit)
+	})
+	kind(f, 12, op, func(f *wire.Fields, r *breaker.RemoveSchedule) {
+		callerField(f, 1, &r.Caller)
+		f.String(2, &r.Crontab)
+		f.Bool(3, &r.Reset)
+	})
+	kind(f, 13, op, func(f *wire.Fields, r *breaker.ReportOverdue) {
+		callerField(f, 1, &r.Caller)
+		wire.List(f, 2, &r.Runs, runFields)
+	})
 }
 
 // kind codes the op if it is a P, or reads one if the value has that tag.
@@ -76,11 +89,9 @@ func kind[T any, P interface {
 		*op = P(new(T))
 	}
 	if v, isIt := (*op).(P); isIt {
-		f.Variant(tag|wire.Vital, func(f *wire.Fields) { fields(f, v) })
+		f.Variant(tag, func(f *wire.Fields) { fields(f, v) })
 	}
 }
-
-func forgetUnknown[T any](*T) *string { return new(string) }
 
 func callFields(f *wire.Fields, c *breaker.Request) {
 	callerField(f, 1, &c.Caller)
@@ -119,11 +130,11 @@ func steeringFields(f *wire.Fields, s *breaker.Steering) {
 }
 
 func callerField(f *wire.Fields, tag wire.Tag, c *breaker.Caller) {
-	f.Struct(tag, new(string), func(f *wire.Fields) {
+	f.Struct(tag, func(f *wire.Fields) {
 		f.Uint64(1, &c.ID)
 		f.String(2, &c.Host)
-		f.Struct(3, new(string), func(f *wire.Fields) { policyFields(f, &c.Policy) })
-		wire.List(f, 4, &c.Notify, forgetUnknown, destinationFields)
+		f.Struct(3, func(f *wire.Fields) { policyFields(f, &c.Policy) })
+		wire.List(f, 4, &c.Notify, destinationFields)
 		f.String(5, &c.Command)
 		f.String(6, &c.Directory)
 		f.Bool(7, &c.DropsCommand)

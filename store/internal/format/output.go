@@ -20,12 +20,12 @@ func OutputRing(o *store.KeptOutput) string {
 
 // EncodeOutput gives the value to keep under key.
 func EncodeOutput(key []byte, o *store.KeptOutput) ([]byte, error) {
-	return wire.Encode(key, "", func(f *wire.Fields) { outputFields(f, o) })
+	return wire.Encode(key, func(f *wire.Fields) { outputFields(f, o) })
 }
 
 // DecodeOutput reads what EncodeOutput wrote.
 func DecodeOutput(key, value []byte) (o store.KeptOutput, _ error) {
-	if _, err := wire.Decode(key, value, func(f *wire.Fields) { outputFields(f, &o) }); err != nil {
+	if err := wire.Decode(key, value, func(f *wire.Fields) { outputFields(f, &o) }); err != nil {
 		return o, fmt.Errorf("the kept output is %w", err)
 	}
 	return o, nil

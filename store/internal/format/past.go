@@ -6,7 +6,7 @@ import (
 )
 
 func pastFields(f *wire.Fields, p *breaker.Past) {
-	f.Struct(1, new(string), func(f *wire.Fields) { dayFields(f, &p.Today) })
+	f.Struct(1, func(f *wire.Fields) { dayFields(f, &p.Today) })
 	f.Count(2, &p.Days)
 	f.Count(3, &p.Outages)
 	f.Count(4, &p.SeenCalls)

@@ -11,12 +11,12 @@ var runKey = []byte("run")
 
 // EncodeRun gives a run's mark.
 func EncodeRun(r *breaker.Run) ([]byte, error) {
-	return wire.Encode(runKey, "", func(f *wire.Fields) { runFields(f, r) })
+	return wire.Encode(runKey, func(f *wire.Fields) { runFields(f, r) })
 }
 
 // DecodeRun reads a mark.
 func DecodeRun(value []byte) (r breaker.Run, _ error) {
-	if _, err := wire.Decode(runKey, value, func(f *wire.Fields) { runFields(f, &r) }); err != nil {
+	if err := wire.Decode(runKey, value, func(f *wire.Fields) { runFields(f, &r) }); err != nil {
 		return r, fmt.Errorf("the mark of a run is %w", err)
 	}
 	return r, nil
@@ -39,7 +39,7 @@ func runFields(f *wire.Fields, r *breaker.Run) {
 }
 
 func ticketField(f *wire.Fields, tag wire.Tag, t *breaker.Ticket) {
-	f.Struct(tag, new(string), func(f *wire.Fields) {
+	f.Struct(tag, func(f *wire.Fields) {
 		f.Time(1, &t.Created)
 		f.Count(2, &t.Generation)
 		f.Uint64(3, &t.Trial)

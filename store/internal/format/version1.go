@@ -49,7 +49,7 @@ func circuitFields1(w *wire.Positional, c *breaker.Circuit) {
 		w.Uint64(&t.ID)
 		w.Time(&t.Since)
 		w.Duration(&t.Limit)
-		w.Bool(&t.Leased)
+		w.Bool(&t.Marked) // it had a lease and no mark, and so now counts as over
 	})
 
 	w.Count(&c.Skipped)

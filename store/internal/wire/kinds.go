@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// The kinds of field in version 2. Those that write leave their argument as it is.
+// The kinds of field. Those that write leave their argument as it is.
 
 // Uint64 codes a number.
 func (f *Fields) Uint64(tag Tag, v *uint64) {
@@ -85,8 +85,7 @@ func timeAt(nanoseconds uint64) time.Time {
 	return time.Unix(0, int64(nanoseconds)).UTC()
 }
 
-// String codes any bytes. A word from a list is coded as a string too, so that the
-// list can grow and an older release still shows the word.
+// String codes any bytes. A word from a list is coded as a string too, so that the list can grow.
 func (f *Fields) String(tag Tag, v *string) {
 	if f.reading {
 		next, _ := f.take(tag, sizedBit)

@@ -1,9 +1,9 @@
-// Package wire is the binary encoding of stored values and tickets.
+// Package wire is the binary encoding of stored values.
 //
 // A value is a version byte, a body, and a big-endian CRC-32 (IEEE) of its key and
 // all of that. This frame is the same in every version, so a value whose checksum
-// holds is never taken for damage. The body is [Fields] in version 2, which can grow,
-// and [Positional] in version 1, which cannot.
+// holds is never taken for damage. The body is [Fields] from version 2 on, and
+// [Positional] in version 1.
 //
 // One function lists a value's fields for both directions, so they cannot disagree.
 // There is no reflection, because every run of cb would pay for warming it up.
@@ -22,10 +22,10 @@ var (
 	ErrMalformed = errors.New("not as any cb writes it") // the checksum holds, and the body is wrong
 )
 
-// The versions of a value.
+// The versions of a value. cb writes only the current one.
 const (
 	PositionalVersion = 1
-	TaggedVersion     = 2
+	CurrentVersion    = 3
 )
 
 // Seal frames a body as a value to be kept under key.
@@ -39,7 +39,7 @@ func Version(key, value []byte) (byte, error) {
 	switch {
 	case !Intact(key, value):
 		return 0, ErrCorrupt
-	case value[0] > TaggedVersion:
+	case value[0] > CurrentVersion:
 		return 0, ErrNewer
 	case value[0] < PositionalVersion:
 		return 0, ErrMalformed
@@ -47,15 +47,13 @@ func Version(key, value []byte) (byte, error) {
 	return value[0], nil
 }
 
-// unseal gives the body of a value that must have a certain version.
-func unseal(want byte, key, value []byte) ([]byte, error) {
+// unseal gives the body of a value, which must be positional or must not.
+func unseal(positional bool, key, value []byte) ([]byte, error) {
 	version, err := Version(key, value)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case version > want:
-		return nil, ErrNewer
-	case version < want:
+	}
+	if (version == PositionalVersion) != positional {
 		return nil, ErrMalformed
 	}
 	return value[1 : len(value)-crc32.Size], nil

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"errors"
 	"math"
 	"reflect"
@@ -12,58 +11,41 @@ import (
 
 var key = []byte("key")
 
-type item struct {
-	count, added int
-	unknown      string
-}
+type item struct{ count int }
 
-// sample has the fields of two releases. Those named added are the newer one's.
 type sample struct {
-	text, added string
-	count       int
-	on          bool
-	length      time.Duration
-	share       float64
-	at          time.Time
-	times       []time.Time
-	items       []item
-	vital       int
+	text   string
+	count  int
+	on     bool
+	length time.Duration
+	share  float64
+	at     time.Time
+	times  []time.Time
+	items  []item
 }
 
-func (s *sample) fields(newer bool) func(*Fields) {
-	return func(f *Fields) {
-		f.String(1, &s.text)
-		if newer {
-			f.String(2, &s.added)
-		}
-		f.Below(3, &s.count, 1000)
-		f.Bool(4, &s.on)
-		f.Duration(5, &s.length)
-		f.Float(6, &s.share)
-		f.Time(7, &s.at)
-		f.Times(8, &s.times)
-		List(f, 9, &s.items, func(i *item) *string { return &i.unknown }, func(f *Fields, i *item) {
-			if f.Count(1, &i.count); newer {
-				f.Count(2, &i.added)
-			}
-		})
-		if newer {
-			f.Count(10|Vital, &s.vital)
-		}
-	}
+func (s *sample) fields(f *Fields) {
+	f.String(1, &s.text)
+	f.Below(3, &s.count, 1000)
+	f.Bool(4, &s.on)
+	f.Duration(5, &s.length)
+	f.Float(6, &s.share)
+	f.Time(7, &s.at)
+	f.Times(8, &s.times)
+	List(f, 9, &s.items, func(f *Fields, i *item) { f.Count(1, &i.count) })
 }
 
 func full() sample {
 	at := time.Unix(1e9, 1).UTC()
 	return sample{
-		text: "é\x00", added: "new", count: 999, on: true, length: time.Hour, share: 0.6, at: at,
-		times: []time.Time{at, {}, at.Add(-time.Hour)}, items: []item{{}, {count: 1, added: 2}},
+		text: "é\x00", count: 999, on: true, length: time.Hour, share: 0.6, at: at,
+		times: []time.Time{at, {}, at.Add(-time.Hour)}, items: []item{{}, {count: 1}},
 	}
 }
 
-func encode(t *testing.T, unknown string, fields func(*Fields)) []byte {
+func encode(t *testing.T, fields func(*Fields)) []byte {
 	t.Helper()
-	value, err := Encode(key, unknown, fields)
+	value, err := Encode(key, fields)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,21 +55,16 @@ func encode(t *testing.T, unknown string, fields func(*Fields)) []byte {
 func TestRoundTrip(t *testing.T) {
 	for _, want := range []sample{{}, full()} {
 		var got sample
-		if unknown, err := Decode(key, encode(t, "", want.fields(true)), got.fields(true)); err != nil || unknown != "" || !reflect.DeepEqual(got, want) {
-			t.Errorf("got %+v, %q, %v; want %+v", got, unknown, err, want)
+		if err := Decode(key, encode(t, want.fields), got.fields); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
 	}
 }
 
-func TestAnOlderReleaseKeepsWhatItDoesNotKnow(t *testing.T) {
-	written, older := full(), sample{}
-	unknown, err := Decode(key, encode(t, "", written.fields(true)), older.fields(false))
-	if err != nil {
-		t.Fatal(err)
-	}
-	older.count, written.count = 7, 7
-	if got, want := encode(t, unknown, older.fields(false)), encode(t, "", written.fields(true)); !bytes.Equal(got, want) {
-		t.Errorf("got  %q\nwant %q", got, want)
+func TestAFieldThatIsNotAskedForIsPassedOver(t *testing.T) {
+	written, count := full(), 0
+	if err := Decode(key, encode(t, written.fields), func(f *Fields) { f.Count(3, &count) }); err != nil || count != written.count {
+		t.Errorf("got %d, %v", count, err)
 	}
 }
 
@@ -96,7 +73,7 @@ func TestABadValueIsNotEncoded(t *testing.T) {
 		{count: 1000}, {count: -1}, {length: -1}, {share: math.NaN()}, {share: -1}, {items: []item{{count: -1}}},
 		{at: time.Date(3000, 1, 1, 0, 0, 0, 0, time.UTC)},
 	} {
-		if value, err := Encode(key, "", s.fields(true)); err == nil || value != nil {
+		if value, err := Encode(key, s.fields); err == nil || value != nil {
 			t.Errorf("%+v gives %q, %v", s, value, err)
 		}
 	}
@@ -105,20 +82,19 @@ func TestABadValueIsNotEncoded(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	refuse := func(why string, value []byte, want error) {
 		t.Helper()
-		if _, err := Decode(key, value, new(sample).fields(false)); !errors.Is(err, want) {
+		if err := Decode(key, value, new(sample).fields); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", why, err, want)
 		}
 	}
-	refuse("a newer version", Seal(TaggedVersion+1, key, nil), ErrNewer)
-	refuse("a vital field", encode(t, "", (&sample{vital: 1}).fields(true)), ErrNewer)
+	refuse("a newer version", Seal(CurrentVersion+1, key, nil), ErrNewer)
 	refuse("version 0", Seal(0, key, nil), ErrMalformed)
-	refuse("another key", Seal(TaggedVersion, []byte("other"), nil), ErrCorrupt)
-	refuse("a number out of range", encode(t, "", func(f *Fields) { f.Count(3, new(1000)) }), ErrMalformed)
-	refuse("a field of another kind", encode(t, "", func(f *Fields) { f.Count(9, new(1)) }), ErrMalformed)
-	refuse("a length past the end", Seal(TaggedVersion, key, []byte{1<<2 | sizedBit, 100}), ErrMalformed)
+	refuse("another key", Seal(CurrentVersion, []byte("other"), nil), ErrCorrupt)
+	refuse("a number out of range", encode(t, func(f *Fields) { f.Count(3, new(1000)) }), ErrMalformed)
+	refuse("a field of another kind", encode(t, func(f *Fields) { f.Count(9, new(1)) }), ErrMalformed)
+	refuse("a length past the end", Seal(CurrentVersion, key, []byte{1<<2 | sizedBit, 100}), ErrMalformed)
 
 	good := full()
-	value := encode(t, "", good.fields(true))
+	value := encode(t, good.fields)
 	for bit := range 8 * len(value) {
 		flipped := slices.Clone(value)
 		flipped[bit/8] ^= 1 << (bit % 8)
@@ -130,7 +106,7 @@ func TestRefusals(t *testing.T) {
 func TestPositionalValuesHaveExactlyTheirFields(t *testing.T) {
 	text := func(v *string) func(*Positional) { return func(p *Positional) { p.String(v) } }
 	var got string
-	if err := DecodePositional(key, EncodePositional(key, text(new("é"))), text(&got)); err != nil || got != "é" {
+	if err := DecodePositional(key, Seal(PositionalVersion, key, []byte("\x02é")), text(&got)); err != nil || got != "é" {
 		t.Errorf("got %q, %v", got, err)
 	}
 	for why, body := range map[string]string{"a length past the end": "\x09a", "a field too many": "\x01a\x00"} {
