@@ -22,12 +22,14 @@ type withPast struct {
 	Histories []store.History
 	Outputs   [][]store.KeptOutput
 	Pasts     []store.Past
+	Runs      []breaker.Run
 }
 
 func readWithPast(t *testing.T, path string) withPast {
 	s := storetest.Open(t, path)
-	all := withPast{Circuits: s.All()}
-	for _, c := range all.Circuits {
+	all := withPast{Runs: s.Marks("")}
+	for _, c := range s.All() {
+		all.Circuits = append(all.Circuits, asStored(c))
 		all.Histories = append(all.Histories, s.History(c.Name))
 		all.Outputs = append(all.Outputs, s.Kept(c.Name))
 		all.Pasts = append(all.Pasts, s.Past(&c, store.DayLimit))
@@ -36,17 +38,23 @@ func readWithPast(t *testing.T, path string) withPast {
 	return all
 }
 
-func TestFormat2WithAPastOpensWhole(t *testing.T) {
+func TestFormat2OpensWhole(t *testing.T) {
+	opensWhole(t, "format-2", "format-2.db.runs")
 	opensWhole(t, "format-2-past")
 	opensWhole(t, "format-2-misses")
 }
 
-func opensWhole(t *testing.T, name string) {
+func opensWhole(t *testing.T, name string, beside ...string) {
 	var want withPast
-	decoder := json.NewDecoder(bytes.NewReader(read(t, "../testdata/"+name+".json")))
-	decoder.DisallowUnknownFields()
-	must(t, decoder.Decode(&want))
-	path := copyOf(t, name+".db")
+	// The JSON has the fields of that time, and some have been renamed or retired since.
+	must(t, json.Unmarshal(bytes.ReplaceAll(read(t, "../testdata/"+name+".json"), []byte(`"Routes"`), []byte(`"Queues"`)), &want))
+	for i, c := range want.Circuits {
+		want.Circuits[i] = asStored(c)
+	}
+	if want.Pasts == nil {
+		want.Pasts = make([]store.Past, len(want.Circuits))
+	}
+	path := copyOf(t, append([]string{name + ".db"}, beside...)...)
 	compare := func() {
 		t.Helper()
 		if got := readWithPast(t, path); !reflect.DeepEqual(got, want) {
@@ -60,7 +68,7 @@ func opensWhole(t *testing.T, name string) {
 	for i, c := range want.Circuits { // a record that is saved again loses nothing
 		op := &breaker.Pinged{Failed: !c.PingFailing}
 		ev := s.Do(store.Change{Name: c.Name, Op: op})
-		want.Circuits[i] = c.Apply(op, ev.Now).Circuit
+		want.Circuits[i] = asStored(c.Apply(op, ev.Now).Circuit)
 	}
 	compare()
 }

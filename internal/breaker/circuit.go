@@ -45,19 +45,17 @@ type Circuit struct {
 	LastFailure  FailedRun // until the next success
 	LastReset    time.Time
 
-	LastCall    time.Time
-	Calls       []time.Time // when the last few calls began
-	SilentSince time.Time   // the last success, or the last time anything was printed
+	LastCall time.Time
+	Calls    []time.Time // when the last few calls began
 
-	Schedule Schedule
-	Excused  time.Time // the end of the last hold, or the last skip for which no run was wanted
-	Miss     Miss
-	Stall    Stall
-	Past     Past
+	Schedule    Schedule
+	WaivedUntil time.Time // no run was wanted up to here: the end of a hold, or a skip that meets the schedule
+	Stall       Stall
+	Past        Past
 
-	Notices     []Notice
+	Incident    Incident
 	Hinted      bool    // Event.IdleCooldown has been set once
-	Routes      []Route // where alerts are waiting to go, or went during this outage or hold
+	Queues      []Queue // of the alerts that wait
 	HookError   string  // how the last hook failed; empty if it did not
 	HookTime    time.Time
 	PingFailing bool // the last ping did not arrive
@@ -140,25 +138,24 @@ func (t Trial) End() time.Time { return t.Since.Add(t.Limit) }
 // future means the clock has gone back, perhaps by years, so it begins again.
 func (c *Circuit) catchUp(now time.Time) {
 	if !c.Exists() {
-		c.Created, c.SilentSince = now, now
+		c.Created = now
 	}
-	c.catchUpPast()
-	c.Trials, c.Notices = slices.Clone(c.Trials), slices.Clone(c.Notices)
-	starts := []*time.Time{&c.Outage.Since, &c.Outage.WaitFrom, &c.Hold.Since, &c.SilentSince, &c.Schedule.Since, &c.Stall.Since, &c.Stall.Reminded}
+	c.Trials, c.Incident.Told = slices.Clone(c.Trials), slices.Clone(c.Incident.Told)
+	starts := []*time.Time{&c.Outage.Since, &c.Outage.WaitFrom, &c.Hold.Since, &c.Schedule.Since, &c.Stall.Since, &c.Incident.Since, &c.Incident.Missed}
 	for i := range c.Trials {
 		starts = append(starts, &c.Trials[i].Since)
 	}
-	for i := range c.Notices {
-		starts = append(starts, &c.Notices[i].Time)
+	for i := range c.Incident.Told {
+		starts = append(starts, &c.Incident.Told[i].Time)
 	}
 	for _, start := range starts {
 		*start = earliest(*start, now)
 	}
 	c.Skipped = c.Status(now).Skipped
 	if !c.Hold.Active(now) {
-		c.Hold, c.Excused = Hold{}, c.excusedUntil(now)
+		c.Hold, c.WaivedUntil = Hold{}, latest(c.WaivedUntil, c.Hold.End())
 	}
-	c.Routes = c.routesAt(now)
+	c.Queues = c.Waiting(now)
 }
 
 func earliest(a, b time.Time) time.Time {
@@ -173,6 +170,16 @@ func latest(a, b time.Time) time.Time {
 		return a
 	}
 	return b
+}
+
+// lastUpTo gives the latest of some moments, apart from any that was stored before the clock was set back.
+func lastUpTo(now time.Time, moments ...time.Time) (last time.Time) {
+	for _, moment := range moments {
+		if moment.Sub(now) <= time.Minute {
+			last = latest(last, moment)
+		}
+	}
+	return last
 }
 
 // appendCapped returns the last n of list and v, and leaves list as it was.

@@ -27,7 +27,6 @@ type Facts struct {
 
 // FailedRun is what happened to a run that failed.
 type FailedRun struct {
-	Serial   int // how many failures there had been with it
 	Time     time.Time
 	ExitCode int
 	Reason   string
@@ -48,7 +47,7 @@ func (ev *Event) Facts() Facts {
 	f := Facts{
 		State: s.State, Reason: s.Reason, Ran: !c.LastAttempt.IsZero(), ExitCode: c.LastExit, Failures: c.Failures,
 		Skipped: s.Skipped, RetryAt: s.RetryAt, SkipsLeft: s.SkipsLeft, Since: c.troubleSince(), LastError: c.LastError,
-		LastSuccess: c.LastSuccess, LastFailure: c.lastFailure(), LineGone: ev.Reason == ReasonLineGone && ev.Outcome == WasReset,
+		LastSuccess: c.LastSuccess, LastFailure: c.LastFailure, LineGone: ev.Reason == ReasonLineGone && ev.Outcome == WasReset,
 	}
 	if c.Latest.Outcome == Skipped {
 		f.SkipTime, f.SkipReason = c.Latest.Time, c.Latest.Reason
@@ -60,19 +59,6 @@ func (ev *Event) Facts() Facts {
 		f.State = Open // even on the last skip of a wait in runs
 	}
 	return f
-}
-
-// lastFailure knows less of one that an older release recorded.
-func (c *Circuit) lastFailure() FailedRun {
-	switch {
-	case c.LastFailure.Serial == c.Totals.Failures && c.LastFailure.Time.After(c.LastSuccess):
-		return c.LastFailure
-	case c.Latest.Outcome == Failure:
-		return FailedRun{Time: c.Latest.Time, ExitCode: c.Latest.ExitCode, Reason: c.Latest.Reason}
-	case c.Failures > 0:
-		return FailedRun{Time: c.LastAttempt, ExitCode: c.LastExit}
-	}
-	return FailedRun{}
 }
 
 // troubleSince is the start of the outage or the hold, whichever came first.

@@ -30,10 +30,6 @@ func (f *Finish) record(ev *Event, ended, now time.Time) {
 	c.endRuns(f.ID, f.Ticket.Trial)
 	c.Lost = without(c.Lost, func(id uint64) bool { return id == f.ID })
 	c.PingFailing = c.PingFailing && !f.NoPing
-	var owed []Destination
-	if e.Outcome == Success {
-		owed = ev.endMiss()
-	}
 	f.count(c, ended, now)
 
 	if !e.Late && e.Outcome == Success {
@@ -44,20 +40,20 @@ func (f *Finish) record(ev *Event, ended, now time.Time) {
 	ev.Entry, ev.RunID = ev.log(e), f.ID
 
 	if e.Change == Opened {
-		ev.alertOfTrouble(EventOpened, &f.Caller, f.Notify)
+		c.Incident.begin(Failing, ended)
+		ev.tell(EventOpened, Failing, &f.Caller, ev.Facts(), f.Notify)
 		ev.IdleCooldown = !c.Hinted && f.Policy.cooldownIsIdle(c.Pace())
 		c.Hinted = c.Hinted || ev.IdleCooldown
 	}
 	if e.Outcome == Success {
-		ev.alertOfEnd(EventRecovered, &f.Caller, owed)
-		c.SilentSince = now
+		ev.tellEnd(EventRecovered, &f.Caller)
 	}
 	if e.Outcome == Failure {
 		ev.remind(&f.Caller, f.Quiet, f.Printed || e.Change == Opened, now)
 	} else if e.Outcome == Ignored && !c.troubleSince().IsZero() { // on a closed circuit it is part of a stall
 		ev.remind(&f.Caller, f.Quiet, false, now)
 	}
-	ev.watchProgress(&f.Caller, f.Quiet, now)
+	ev.watchProgress(&f.Caller, now)
 }
 
 // isLate reports whether the circuit has moved on since it issued t. A trial that has
@@ -84,7 +80,7 @@ func (f *Finish) count(c *Circuit, ended, now time.Time) {
 	case Failure:
 		c.Totals.Failures++
 		c.LastError = f.Result.LastError
-		c.LastFailure = FailedRun{c.Totals.Failures, ended, f.Result.ExitCode, f.Result.Reason, f.Result.Details}
+		c.LastFailure = FailedRun{ended, f.Result.ExitCode, f.Result.Reason, f.Result.Details}
 	default:
 		c.Totals.Ignored++
 	}

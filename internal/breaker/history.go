@@ -81,8 +81,8 @@ func (ev *Event) log(e Entry) Entry {
 	if e.Ran() || e.Outcome == Skipped {
 		ev.countToday(e)
 	}
-	if e.excuses() {
-		c.Excused = e.Time
+	if e.Waives() {
+		c.WaivedUntil = e.Time
 	}
 	e.Count = 1
 	if last := c.Latest; e.Outcome == Skipped && last.Outcome == Skipped && last.Reason == e.Reason {

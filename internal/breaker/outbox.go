@@ -18,9 +18,9 @@ const (
 
 // The limits of a circuit's outbox.
 const (
-	alertLife  = 7 * 24 * time.Hour
-	keptAlerts = 20 // for each destination
-	keptRoutes = 32
+	alertLife        = 7 * 24 * time.Hour
+	keptAlerts       = 20 // for each destination
+	keptDestinations = 32
 
 	firstPause   = time.Second
 	longestPause = 5 * time.Minute
@@ -32,11 +32,13 @@ type Destination struct {
 	Label string // what may be shown
 }
 
-// Route is a circuit's queue of alerts for one destination.
-type Route struct {
+// Is reports whether two destinations are the same.
+func (d Destination) Is(other Destination) bool { return d.ID == other.ID }
+
+// Queue is the alerts of a circuit that wait for one destination.
+type Queue struct {
 	Destination
-	Alerts   []Alert   // oldest first; only the first may be sent
-	Notified time.Time // of the last alert about the outage or hold that is going on
+	Alerts []Alert // oldest first; only the first may be sent
 
 	Failures int // tries in a row
 	Tried    time.Time
@@ -55,117 +57,64 @@ type Alert struct {
 	Error string // of the last try
 }
 
-// Due reports whether the route has an alert, and its pause is over.
-func (r *Route) Due(now time.Time) bool {
+// Due reports whether the queue has an alert, and its pause is over.
+func (r *Queue) Due(now time.Time) bool {
 	return len(r.Alerts) > 0 && (now.Sub(r.Tried) >= r.Pause || now.Before(r.Tried))
-}
-
-// Waiting gives the routes that have alerts to deliver.
-func (c *Circuit) Waiting(now time.Time) []Route {
-	return without(c.routesAt(now), func(r Route) bool { return len(r.Alerts) == 0 })
 }
 
 // PendingAlerts counts each waiting alert once for each destination that lacks it.
 func (c *Circuit) PendingAlerts(now time.Time) (n int) {
-	for _, r := range c.routesAt(now) {
+	for _, r := range c.Waiting(now) {
 		n += len(r.Alerts)
 	}
 	return n
 }
 
-// PendingFor gives the route to a destination, without the alerts that are too old.
-func (c *Circuit) PendingFor(destination uint64, now time.Time) Route {
-	current := Circuit{Routes: c.routesAt(now)}
-	return current.route(destination)
+// PendingFor gives the queue to a destination, without the alerts that are too old.
+func (c *Circuit) PendingFor(destination uint64, now time.Time) Queue {
+	current := Circuit{Queues: c.Waiting(now)}
+	return current.queue(destination)
 }
 
-// route gives the route to a destination, which is empty if there is none.
-func (c *Circuit) route(destination uint64) Route {
-	if i := c.routeIndex(destination); i >= 0 {
-		return c.Routes[i]
+// queue gives the queue to a destination, which is empty if there is none.
+func (c *Circuit) queue(destination uint64) Queue {
+	if i := c.queueIndex(destination); i >= 0 {
+		return c.Queues[i]
 	}
-	return Route{}
+	return Queue{}
 }
 
-func (c *Circuit) routeIndex(destination uint64) int {
-	return slices.IndexFunc(c.Routes, func(r Route) bool { return r.ID == destination })
+func (c *Circuit) queueIndex(destination uint64) int {
+	return slices.IndexFunc(c.Queues, func(r Queue) bool { return r.ID == destination })
 }
 
-// routesAt gives a copy of the routes, without the alerts that are too old and the
-// routes that have nothing left to do.
-func (c *Circuit) routesAt(now time.Time) (routes []Route) {
-	for _, r := range c.Routes {
+// Waiting gives a copy of the queues that have alerts to deliver, without those that are too old.
+func (c *Circuit) Waiting(now time.Time) (queues []Queue) {
+	for _, r := range c.Queues {
 		r.Alerts = without(r.Alerts, func(a Alert) bool { return now.Sub(a.Time) >= alertLife })
-		if len(r.Alerts) == 0 {
-			r.Failures, r.Pause = 0, 0
-		}
-		r.Notified = earliest(r.Notified, now)
-		if !c.Outage.Active() && !c.Hold.Active(now) {
-			r.Notified = time.Time{}
-		}
-		if len(r.Alerts) > 0 || !r.Notified.IsZero() {
-			routes = append(routes, r)
+		if len(r.Alerts) > 0 {
+			queues = append(queues, r)
 		}
 	}
-	return routes
+	return queues
 }
 
-// alert stores a message about the event for each of the destinations. It follows edit,
-// which has given the circuit a list of routes of its own.
-func (ev *Event) alert(event string, by *Caller, facts Facts, to []Destination) {
+// enqueue stores a message about the event for each of the destinations. It follows edit,
+// which has given the circuit a list of queues of its own.
+func (ev *Event) enqueue(event string, by *Caller, facts Facts, to []Destination) {
 	c := &ev.Circuit
 	if by.Policy.Observe && facts.State != Held {
 		facts.Observed, facts.RetryAt, facts.SkipsLeft = true, time.Time{}, 0
 	}
 	for _, destination := range to {
-		if c.routeIndex(destination.ID) < 0 {
-			c.Routes = appendCapped(c.Routes, Route{Destination: destination}, keptRoutes)
+		if c.queueIndex(destination.ID) < 0 {
+			c.Queues = appendCapped(c.Queues, Queue{Destination: destination}, keptDestinations)
 		}
-		r := &c.Routes[c.routeIndex(destination.ID)]
+		r := &c.Queues[c.queueIndex(destination.ID)]
 		a := Alert{ID: fmt.Sprintf("%016x-%d", by.ID, c.Entries), Event: event, Time: ev.Now, Host: ev.Host, Facts: facts}
 		r.Alerts = appendCapped(r.Alerts, a, keptAlerts)
 		ev.Alerted = true
 	}
-}
-
-// alertOfTrouble tells destinations of the outage or the hold, and notes that they know.
-func (ev *Event) alertOfTrouble(event string, by *Caller, to []Destination) {
-	ev.alert(event, by, ev.Facts(), to)
-	for i, r := range ev.Circuit.Routes {
-		if hasDestination(to, r.ID) {
-			ev.Circuit.Routes[i].Notified = ev.Now
-		}
-	}
-}
-
-// alertOfEnd follows a success or a reset. The end of an outage goes to the caller's
-// destinations and to all that heard of it. The end of a miss goes to those that are owed it,
-// unless they wait for the end of an outage.
-func (ev *Event) alertOfEnd(event string, by *Caller, owed []Destination) {
-	c := &ev.Circuit
-	facts, candidates := ev.Facts(), owed
-	if ev.Ended.Active() {
-		candidates = slices.Concat(by.Notify, owed)
-		for _, r := range c.Routes {
-			if !r.Notified.IsZero() {
-				candidates = append(candidates, r.Destination)
-			}
-		}
-	} else {
-		facts.Reason, facts.Since, facts.Due = ReasonOverdue, ev.Overdue, ev.Overdue
-	}
-	var to []Destination
-	for _, d := range candidates {
-		if !hasDestination(to, d.ID) && c.outageNotified(d.ID).IsZero() {
-			to = append(to, d)
-		}
-	}
-	ev.alert(event, by, facts, to)
-	c.Routes = c.routesAt(ev.Now)
-}
-
-func hasDestination(list []Destination, id uint64) bool {
-	return slices.ContainsFunc(list, func(d Destination) bool { return d.ID == id })
 }
 
 // Delivery notes one try at sending an alert.
@@ -179,18 +128,18 @@ type Delivery struct {
 
 func (d *Delivery) apply(ev *Event, now time.Time) {
 	isIt := func(a Alert) bool { return a.ID == d.Alert }
-	if !slices.ContainsFunc(ev.Circuit.route(d.Destination).Alerts, isIt) {
+	if !slices.ContainsFunc(ev.Circuit.queue(d.Destination).Alerts, isIt) {
 		return // it was dropped meanwhile
 	}
 	c := ev.edit(now)
-	i := c.routeIndex(d.Destination)
+	i := c.queueIndex(d.Destination)
 	if i < 0 {
 		return // or has just expired
 	}
-	r := &c.Routes[i]
+	r := &c.Queues[i]
 	if d.Error == "" || d.Final {
 		r.Alerts, r.Failures, r.Pause = without(r.Alerts, isIt), 0, 0
-		c.Routes = c.routesAt(now)
+		c.Queues = c.Waiting(now)
 		return
 	}
 	if i := slices.IndexFunc(r.Alerts, isIt); i >= 0 {
@@ -212,15 +161,15 @@ type DropAlerts struct {
 }
 
 func (d *DropAlerts) apply(ev *Event, now time.Time) {
-	chosen := func(r Route) bool { return len(d.Destinations) == 0 || slices.Contains(d.Destinations, r.ID) }
+	chosen := func(r Queue) bool { return len(d.Destinations) == 0 || slices.Contains(d.Destinations, r.ID) }
 	if !slices.ContainsFunc(ev.Circuit.Waiting(now), chosen) {
 		return
 	}
 	c := ev.edit(now)
-	for i := range c.Routes {
-		if chosen(c.Routes[i]) {
-			c.Routes[i].Alerts = nil
+	for i := range c.Queues {
+		if chosen(c.Queues[i]) {
+			c.Queues[i].Alerts = nil
 		}
 	}
-	c.Routes = c.routesAt(now)
+	c.Queues = c.Waiting(now)
 }

@@ -54,18 +54,18 @@ func (r *outboxRig) skip(to ...Destination) {
 	r.apply(&Request{Caller: r.caller(to...), Prepared: true})
 }
 
-func (r *outboxRig) route(to Destination) *Route { return new(r.circuit.PendingFor(to.ID, r.now)) }
+func (r *outboxRig) queue(to Destination) *Queue { return new(r.circuit.PendingFor(to.ID, r.now)) }
 
 // try notes a try at the destination's oldest alert.
 func (r *outboxRig) try(to Destination, note Delivery) Event {
-	note.Destination, note.Alert = to.ID, r.route(to).Alerts[0].ID
+	note.Destination, note.Alert = to.ID, r.queue(to).Alerts[0].ID
 	return r.apply(&note)
 }
 
 func (r *outboxRig) waiting(to Destination, want string) {
 	r.Helper()
 	var events []string
-	for _, a := range r.route(to).Alerts {
+	for _, a := range r.queue(to).Alerts {
 		events = append(events, a.Event)
 	}
 	if got := strings.Join(events, " "); got != want {
@@ -76,8 +76,8 @@ func (r *outboxRig) waiting(to Destination, want string) {
 // dueAfter moves the clock to the end of a pause, which must be as long as that.
 func (r *outboxRig) dueAfter(to Destination, pause time.Duration) {
 	r.Helper()
-	if route := r.route(to); route.Due(r.now.Add(pause-1)) || !route.Due(r.now.Add(pause)) {
-		r.Errorf("the pause is %v, want %v", route.Pause, pause)
+	if queue := r.queue(to); queue.Due(r.now.Add(pause-1)) || !queue.Due(r.now.Add(pause)) {
+		r.Errorf("the pause is %v, want %v", queue.Pause, pause)
 	}
 	r.pass(pause)
 }
@@ -92,20 +92,20 @@ func TestOutboxGetsTwoAlertsAnOutage(t *testing.T) {
 		t.Errorf("the runs that stored an alert: %v", alerted)
 	}
 	r.waiting(toPager, "opened recovered")
-	if a := r.route(toPager).Alerts; a[0].ID == a[1].ID || a[0].State != Open || a[1].State != Closed || a[1].Reason != "1 failure" {
+	if a := r.queue(toPager).Alerts; a[0].ID == a[1].ID || a[0].State != Open || a[1].State != Closed || a[1].Reason != "1 failure" {
 		t.Errorf("the alerts are %+v", a)
 	}
 	r.try(toPager, Delivery{})
 	r.waiting(toPager, "recovered")
-	if r.try(toPager, Delivery{}); len(r.circuit.Routes) != 0 {
-		t.Errorf("routes are left: %+v", r.circuit.Routes)
+	if r.try(toPager, Delivery{}); len(r.circuit.Queues) != 0 {
+		t.Errorf("queues are left: %+v", r.circuit.Queues)
 	}
 }
 
 func TestOutboxTellsTheEndToAllWhoWereToldOfTheOutage(t *testing.T) {
 	for event, end := range map[string]func(*outboxRig){
 		EventRecovered: func(r *outboxRig) { r.run(Success, toChat) },
-		EventReset:     func(r *outboxRig) { r.apply(&Reset{Steering: Steering{Caller: r.caller(toChat)}}) },
+		EventReset:     func(r *outboxRig) { r.apply(&Reset{Manual: Manual{Caller: r.caller(toChat)}}) },
 	} {
 		r := newOutboxRig(t)
 		r.run(Failure, toPager)
@@ -148,7 +148,7 @@ func TestOutboxRemindsOfAHoldButDoesNotTellOfItsEnd(t *testing.T) {
 	r.waiting(toPager, "")
 	r.pass(time.Hour)
 	r.skip(toPager)
-	r.apply(&Reset{Steering: Steering{Caller: r.caller(toPager)}})
+	r.apply(&Reset{Manual: Manual{Caller: r.caller(toPager)}})
 	r.run(Failure)
 	r.run(Success)
 	r.waiting(toPager, "reminder")
@@ -162,16 +162,16 @@ func TestOutboxPausesDoubleAndOnlyTheFirstFailureIsNews(t *testing.T) {
 		t.Error("an alert that was never tried is a problem")
 	}
 	for try := range 100 {
-		if ev := r.try(toPager, Delivery{Error: "down"}); ev.FirstFailure != (try == 0) || !r.route(toChat).Due(r.now) {
+		if ev := r.try(toPager, Delivery{Error: "down"}); ev.FirstFailure != (try == 0) || !r.queue(toChat).Due(r.now) {
 			t.Errorf("try %d: FirstFailure is %v, or the other destination has to wait", try, ev.FirstFailure)
 		}
 		r.dueAfter(toPager, min(time.Second<<min(try, 20), 5*time.Minute))
 	}
-	if a := r.route(toPager).Alerts[0]; a.Tries != 100 || a.Error != "down" || (&Snapshot{Circuit: r.circuit, Now: r.now}).Problem(0) != AlertsFailing {
+	if a := r.queue(toPager).Alerts[0]; a.Tries != 100 || a.Error != "down" || (&Snapshot{Circuit: r.circuit, Now: r.now}).Problem(0) != AlertsFailing {
 		t.Errorf("the alert is %+v, or is no problem", a)
 	}
 	r.try(toPager, Delivery{})
-	if !r.route(toPager).Due(r.now) || !r.try(toPager, Delivery{Error: "down"}).FirstFailure {
+	if !r.queue(toPager).Due(r.now) || !r.try(toPager, Delivery{Error: "down"}).FirstFailure {
 		t.Error("a delivery did not end the destination's outage")
 	}
 	r.dueAfter(toPager, time.Second)
@@ -185,7 +185,7 @@ func TestOutboxHeedsRetryAfterAndAClockThatGoesBack(t *testing.T) {
 		r.dueAfter(toPager, pause)
 	}
 	r.try(toPager, Delivery{Error: "down"})
-	if !r.route(toPager).Due(r.now.Add(-time.Hour)) {
+	if !r.queue(toPager).Due(r.now.Add(-time.Hour)) {
 		t.Error("the pause has grown by the clock's step")
 	}
 }
@@ -207,7 +207,7 @@ func TestOutboxDropsWhatIsRefusedTooOldOrTooMuch(t *testing.T) {
 		r.run(Success, toPager)
 		r.run(Failure, toPager)
 	}
-	oldest := r.route(toPager).Alerts[0].ID
+	oldest := r.queue(toPager).Alerts[0].ID
 	r.run(Success, toPager, toChat)
 	r.waiting(toPager, strings.TrimSpace(strings.Repeat("opened recovered ", 10)))
 	if r.apply(&Delivery{Destination: toPager.ID, Alert: oldest}).Changed || r.circuit.PendingAlerts(r.now) != 21 {
@@ -223,7 +223,7 @@ func TestOutboxIsEmptiedByHand(t *testing.T) {
 	r.waiting(toChat, "")
 	r.apply(&DropAlerts{})
 	if r.circuit.PendingAlerts(r.now) != 0 || r.apply(&DropAlerts{}).Changed {
-		t.Errorf("routes after a drop: %+v", r.circuit.Routes)
+		t.Errorf("queues after a drop: %+v", r.circuit.Queues)
 	}
 }
 

@@ -1,86 +1,52 @@
 package breaker
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
-// Miss is the last time that a watchdog found a circuit overdue. It stands until the next
-// success or reset.
-type Miss struct {
-	Due      time.Time
-	Reported time.Time
-}
+// ReasonOverdue is the reason of every alert that is about a missed run.
+const ReasonOverdue = "overdue"
 
 // ReportOverdue stores the alerts about a circuit that is overdue, and decides whether to
 // print that. If there is nothing new to say, it changes nothing.
 type ReportOverdue struct {
 	Caller
-	Runs []Run // in flight, oldest first
+	Runs []Run // those that are going, oldest first
 }
 
 func (op *ReportOverdue) apply(ev *Event, now time.Time) {
-	c := &ev.Circuit
+	c, in := &ev.Circuit, &ev.Circuit.Incident
 	due, _ := c.Due(op.Runs, now)
 	if !c.isOverdue(due, now) {
 		return
 	}
-	// What was said before the job was due was said of an earlier miss.
-	isOfThisMiss := func(said time.Time) bool { return !unlessFuture(said, now).Before(due) }
-	hasWaited := func(since time.Time) bool { return op.Policy.Remind > 0 && now.Sub(since) >= op.Policy.Remind }
-
+	isNews := due.After(in.Missed)
+	isStale := func(age time.Duration) bool { return op.Policy.Remind > 0 && age >= op.Policy.Remind }
 	var toTell, toRemind []Destination
 	for _, d := range op.Notify {
-		notice, ofOutage := c.notice(d.ID), c.outageNotified(d.ID)
-		if !isOfThisMiss(notice.Overdue) && ofOutage.IsZero() {
+		// What was said before the job was due was said of an earlier miss.
+		if n := in.notice(d); n.Of == "" || n.Of == Overdue && (isNews || n.Time.Before(due)) {
 			toTell = append(toTell, d)
-		} else if hasWaited(latest(notice.Time, ofOutage)) {
+		} else if isStale(now.Sub(n.Time)) {
 			toRemind = append(toRemind, d)
 		}
 	}
-	isNews := !isOfThisMiss(c.Miss.Reported)
-	ev.Reminder = isNews || hasWaited(c.SilentSince)
+	ev.Reminder = isNews || isStale(c.silence(now))
 	if !ev.Reminder && len(toTell)+len(toRemind) == 0 {
 		return
 	}
 
 	ev.edit(now)
 	ev.Time, ev.Host, ev.Overdue = now, op.Host, due
-	if isNews {
-		c.Miss = Miss{Due: due, Reported: now}
-	}
+	in.begin(Overdue, due)
+	in.Missed = latest(in.Missed, due)
 	if ev.Reminder {
-		c.SilentSince = now
+		in.note(Console, Overdue, now)
 	}
 	facts := ev.Facts()
 	facts.Reason, facts.Since, facts.Due = ReasonOverdue, due, due
 	facts.RetryAt = time.Time{} // the watchdog may not know that the job's calls only observe
-	if i := slices.IndexFunc(op.Runs, func(r Run) bool { return r.InProgress() }); i >= 0 {
-		facts.RunningSince = op.Runs[i].Started
+	if len(op.Runs) > 0 {
+		facts.RunningSince = op.Runs[0].Started
 	}
-	ev.alert(EventOverdue, &op.Caller, facts, toTell)
-	ev.alert(EventReminder, &op.Caller, facts, toRemind)
-	for _, d := range slices.Concat(toTell, toRemind) {
-		c.setNotice(Notice{Destination: d, Time: now, Overdue: now})
-	}
-}
-
-// ReasonOverdue is the reason of every alert that is about a missed run.
-const ReasonOverdue = "overdue"
-
-// endMiss comes just before a success or a reset is noted. It gives the destinations that are
-// owed the news. An older release clears nothing here, so the times decide what still stands.
-func (ev *Event) endMiss() (owed []Destination) {
-	c := &ev.Circuit
-	lastEnd := latest(c.LastSuccess, c.LastReset)
-	if c.Miss.Reported.After(lastEnd) {
-		ev.Overdue = c.Miss.Due
-	}
-	for _, n := range c.Notices {
-		if n.Overdue.After(lastEnd) {
-			owed = append(owed, n.Destination)
-		}
-	}
-	c.Miss, c.Notices = Miss{}, nil
-	return owed
+	ev.tell(EventOverdue, Overdue, &op.Caller, facts, toTell)
+	ev.tell(EventReminder, Overdue, &op.Caller, facts, toRemind)
 }

@@ -41,7 +41,7 @@ func (r *rig) snapshot(runs ...Run) *Snapshot {
 // delivered empties the queue of a destination, and gives the events that were in it.
 func (r *rig) delivered(to Destination) string {
 	var events []string
-	for _, a := range r.route(to.ID).Alerts {
+	for _, a := range r.queue(to.ID).Alerts {
 		events = append(events, a.Event)
 		r.do(&Delivery{Destination: to.ID, Alert: a.ID})
 	}
@@ -71,13 +71,6 @@ func TestWhatMovesTheDueTime(t *testing.T) {
 			r.pass(day)
 			r.do(&Resume{r.steering()})
 			r.call(1)
-		}, "03 04:00"},
-		"a hold that an older release lifted": {func(r *rig) {
-			r.hold(9*day, "")
-			r.pass(day)
-			r.Hold, r.Latest = Hold{}, Entry{Time: r.now, Outcome: WasResumed}
-			r.call(1)
-			r.pass(20 * day)
 		}, "03 04:00"},
 		"another grace": {func(r *rig) {
 			r.pass(day)
@@ -124,7 +117,7 @@ func TestAJobThatHangsEveryTimeBecomesOverdue(t *testing.T) {
 	}
 	equal(t, "each morning", overdue, [5]bool{false, false, false, true, true})
 	r.do(&ReportOverdue{Caller: r.caller(), Runs: hung})
-	equal(t, "the run that the alert names", r.route(pager.ID).Alerts[0].RunningSince, hung[0].Started)
+	equal(t, "the run that the alert names", r.queue(pager.ID).Alerts[0].RunningSince, hung[0].Started)
 }
 
 func TestAScheduleThatCannotBeReadIsAProblem(t *testing.T) {
@@ -154,7 +147,7 @@ func TestWhoseScheduleWins(t *testing.T) {
 	r.force(1, 1, 1)
 	r.do(&RemoveSchedule{Caller: r.caller(), Crontab: "tab", Reset: true})
 	equal(t, "after the line is gone", r.Schedule, Schedule{})
-	equal(t, "the alert says why", r.route(pager.ID).Alerts[1].LineGone, true)
+	equal(t, "the alert says why", r.queue(pager.ID).Alerts[1].LineGone, true)
 	equal(t, "alerts", r.delivered(pager), "opened reset")
 }
 
@@ -200,20 +193,7 @@ func TestAMissPromisesNoNextTry(t *testing.T) {
 	r.call(1)
 	r.notify = []Destination{chat}
 	r.watchdog()
-	equal(t, "next try", r.route(chat.ID).Alerts[0].RetryAt, time.Time{})
-}
-
-func TestASuccessThatAnOlderReleaseRecordedEndsAMiss(t *testing.T) {
-	r := scheduled()
-	r.at("06:00")
-	r.watchdog()
-	r.at("07:00")
-	r.LastSuccess = r.now
-	r.call(0)
-	r.at("06:00")
-	r.watchdog()
-	r.reset()
-	equal(t, "alerts", r.delivered(pager), "overdue overdue reset")
+	equal(t, "next try", r.queue(chat.ID).Alerts[0].RetryAt, time.Time{})
 }
 
 // Each job runs for a year, with a watchdog's pass just before and just after each run's grace

@@ -16,9 +16,9 @@ type Past struct {
 	Days    int // how many have been handed over
 	Outages int // likewise
 
-	// An older release adds to Totals and not to these, which shows that something is missing.
-	SeenCalls, SeenOutages int
-	MissingUntil           time.Time
+	// MissingUntil is the last moment of which the days or the outages lack something, because the
+	// release that recorded it did not keep them. It is zero if they lack nothing.
+	MissingUntil time.Time
 }
 
 // Date counts days since 1970, in UTC.
@@ -81,34 +81,6 @@ type PastOutage struct {
 	EndedBy        string // EventRecovered or EventReset
 }
 
-// MissingUntil gives the last moment of which the days or the outages lack something, because
-// an older release recorded it. It is zero if they lack nothing.
-func (c *Circuit) MissingUntil() time.Time {
-	until := c.Past.MissingUntil
-	if c.Past.SeenCalls != c.Totals.calls() {
-		until = latest(until, c.LastCall)
-	}
-	if c.Past.SeenOutages != c.endedOutages() {
-		until = latest(until, latest(c.LastSuccess, c.LastReset))
-	}
-	return until
-}
-
-func (t Totals) calls() int { return t.Successes + t.Failures + t.Ignored + t.Skips }
-
-func (c *Circuit) endedOutages() int {
-	if c.Outage.Active() {
-		return max(c.Totals.Opens-1, 0)
-	}
-	return c.Totals.Opens
-}
-
-// catchUpPast notes what an older release has recorded since the last change by this one.
-func (c *Circuit) catchUpPast() {
-	c.Past.MissingUntil = c.MissingUntil()
-	c.Past.SeenCalls, c.Past.SeenOutages = c.Totals.calls(), c.endedOutages()
-}
-
 // countToday adds one call to the day on which it is recorded.
 func (ev *Event) countToday(e Entry) {
 	p := &ev.Circuit.Past
@@ -134,7 +106,6 @@ func (ev *Event) countToday(e Entry) {
 		call.Skips = 1
 	}
 	p.Today.Add(call)
-	p.SeenCalls++
 }
 
 // keepOutage hands over the outage that is about to end.
@@ -145,5 +116,4 @@ func (ev *Event) keepOutage(endedBy string, at time.Time) {
 		ExitCode: o.ExitCode, HasExitCode: o.HasExitCode, EndedBy: endedBy,
 	})
 	p.Outages++
-	p.SeenOutages++
 }

@@ -24,7 +24,7 @@ func TestDaysAndOutagesEqualARecount(t *testing.T) {
 			var ev Event
 			switch wasOpen := r.Outage.Active(); dice.IntN(12) {
 			case 0:
-				if ev = r.do(&Reset{Steering: r.steering()}); wasOpen {
+				if ev = r.do(&Reset{Manual: r.steering()}); wasOpen {
 					ends = append(ends, EventReset)
 				}
 			case 1:
@@ -50,8 +50,8 @@ func TestDaysAndOutagesEqualARecount(t *testing.T) {
 			}
 		}
 		add(kept, r.Past.Today)
-		if !maps.Equal(kept, recount) || !slices.Equal(keptEnds, ends) || !r.MissingUntil().IsZero() {
-			t.Fatalf("seed %d:\nkept %v %v\nwant %v %v\nmissing until %v", seed, kept, keptEnds, recount, ends, r.MissingUntil())
+		if !maps.Equal(kept, recount) || !slices.Equal(keptEnds, ends) || !r.Past.MissingUntil.IsZero() {
+			t.Fatalf("seed %d:\nkept %v %v\nwant %v %v\nmissing until %v", seed, kept, keptEnds, recount, ends, r.Past.MissingUntil)
 		}
 	}
 }
@@ -63,16 +63,4 @@ func dayOfOneCall(e Entry, now time.Time) Day {
 		d.Duration, d.MaxDuration, d.Retried = e.Duration, e.Duration, e.Attempts-1
 	}
 	return d
-}
-
-func TestWhatAnOlderReleaseRecordedIsKnownToBeMissing(t *testing.T) {
-	r := newRig()
-	r.call(0)
-	r.pass(day)
-	older := r.now
-	r.Totals.Skips, r.LastCall = 1, older
-	equal(t, "at once", r.MissingUntil(), older)
-	r.pass(day)
-	r.call(0)
-	equal(t, "after a later call", r.MissingUntil(), older)
 }

@@ -135,9 +135,10 @@ func (req *Request) skip(ev *Event, reason string, now time.Time) {
 	}
 	ev.Verdict, ev.Entry = Skip, ev.log(req.skipEntry(reason, now))
 	if reason != SkipRecent { // which is no trouble, and so nothing to be reminded of
-		ev.remind(&req.Caller, req.Quiet, !req.Quiet, now)
+		// The line about an overlap does not say for how long the job has made no progress.
+		ev.remind(&req.Caller, req.Quiet, !req.Quiet && reason != SkipOverlap, now)
 	}
-	ev.watchProgress(&req.Caller, req.Quiet, now)
+	ev.watchProgress(&req.Caller, now)
 }
 
 // admit lets a call run. During an outage the run is a trial, and takes the slot.

@@ -108,13 +108,13 @@ func (r *rig) call(code int) Event {
 	return r.do(finish)
 }
 
-func (r *rig) steering() Steering { return Steering{Caller: r.caller(), Running: true} }
+func (r *rig) steering() Manual { return Manual{Caller: r.caller(), Running: true} }
 
 func (r *rig) hold(length time.Duration, reason string) {
-	r.do(&PutOnHold{Steering: r.steering(), For: length, Reason: reason})
+	r.do(&PutOnHold{Manual: r.steering(), For: length, Reason: reason})
 }
 
-func (r *rig) reset() { r.do(&Reset{Steering: r.steering()}) }
+func (r *rig) reset() { r.do(&Reset{Manual: r.steering()}) }
 
 func (r *rig) status() Status { return r.Status(r.now) }
 

@@ -49,12 +49,12 @@ func (r *Run) InProgress() bool { return r.State != Lost }
 // LivePID is the process to look at, or to end: cb, or a step of an orphaned run.
 func (r *Run) LivePID() int { return cmp.Or(r.Step, r.PID) }
 
-// settled reports whether the run outlived its first second.
-func (r *Run) settled() bool { return !r.Ticket.Began.IsZero() }
+// hasTicket reports whether the run outlived its first second, after which it shows its ticket.
+func (r *Run) hasTicket() bool { return !r.Ticket.Began.IsZero() }
 
 // Began reports whether a mark is of a run, and not of a call on its way to a skip.
 func (c *Circuit) Began(r *Run) bool {
-	if r.settled() || r.Forced || c.IsTrial(r) || c.Claim.ID == r.ID {
+	if r.hasTicket() || r.Forced || c.IsTrial(r) || c.Claim.ID == r.ID {
 		return true
 	}
 	// A trial or a claim that is orphaned in its first second loses its place in the circuit
@@ -68,7 +68,7 @@ func (c *Circuit) Began(r *Run) bool {
 
 // TurnsAway reports whether the hold is sure to refuse the call that left a mark.
 func (c *Circuit) TurnsAway(r *Run) bool {
-	return !r.settled() && !r.Forced && c.Hold.Active(r.Started) && r.Started.After(c.Hold.Since)
+	return !r.hasTicket() && !r.Forced && c.Hold.Active(r.Started) && r.Started.After(c.Hold.Since)
 }
 
 // IsTrial reports whether a run was admitted as a trial.
@@ -134,10 +134,10 @@ func (l *Loss) apply(ev *Event, now time.Time) {
 func (l *Loss) culprit(c *Circuit, runs []Run) int {
 	found := -1
 	for i, r := range slices.Backward(runs) {
-		if r.settled() && !c.isLate(r.ID, r.Ticket) {
+		if r.hasTicket() && !c.isLate(r.ID, r.Ticket) {
 			return i
 		}
-		if r.settled() && found < 0 {
+		if r.hasTicket() && found < 0 {
 			found = i
 		}
 	}
@@ -153,7 +153,7 @@ func (l *Loss) recordAll(ev *Event, ignored []Run, now time.Time) {
 func (l *Loss) recordOne(ev *Event, r *Run, result Judged, now time.Time) {
 	f := l.Finish
 	f.ID, f.Host, f.Ticket, f.Result = r.ID, r.Host, r.Ticket, result
-	if !r.settled() {
+	if !r.hasTicket() {
 		f.Ticket = Ticket{Generation: ev.Circuit.Generation, Began: r.Started}
 	}
 	f.Result.Reason, f.Result.Duration = WasLost, max(r.LastHeartbeat.Sub(r.Started), 0)

@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -63,58 +64,34 @@ func (c *Circuit) Due(runs []Run, now time.Time) (time.Time, error) {
 	if !c.Schedule.IsSet() {
 		return time.Time{}, nil
 	}
-	from := c.lastExcuse(now)
+	from := c.lastMet(now)
 	due, err := c.Schedule.next(from)
-	excused := 0
+	counted := 0
 	for _, r := range runs {
 		beganInTime := r.Started.After(from) && !c.isOverdue(due, r.Started)
-		if err == nil && r.InProgress() && beganInTime && excused < mostExcusingRuns {
+		if err == nil && r.InProgress() && beganInTime && counted < mostRunsThatCount {
 			due, err = c.Schedule.next(r.Started)
-			excused++
+			counted++
 		}
 	}
 	return due, err
 }
 
-// mostExcusingRuns is how many runs that are still going can put off the due time. With no
+// mostRunsThatCount is how many runs that are still going can put off the due time. With no
 // limit, a job that hangs every time would never be overdue.
-const mostExcusingRuns = 3
+const mostRunsThatCount = 3
 
-// lastExcuse is the last moment at which the job did its work, or had no need to.
-func (c *Circuit) lastExcuse(now time.Time) (last time.Time) {
+// lastMet is the last moment at which the job did its work, or had no need to.
+func (c *Circuit) lastMet(now time.Time) time.Time {
 	if c.Hold.Active(now) {
 		return latest(c.Hold.End(), now)
 	}
-	for _, moment := range []time.Time{c.Schedule.Since, c.LastSuccess, c.LastReset, c.excusedUntil(now)} {
-		last = latest(last, unlessFuture(moment, now))
-	}
-	if last.IsZero() {
-		return now
-	}
-	return last
+	return cmp.Or(lastUpTo(now, c.Schedule.Since, c.LastSuccess, c.LastReset, c.WaivedUntil, c.Hold.End()), now)
 }
 
-// excusedUntil is what Excused should be on a circuit that is not held. An older release does not
-// set that field, and leaves it in the future when it lifts a hold.
-func (c *Circuit) excusedUntil(now time.Time) time.Time {
-	until := latest(unlessFuture(c.Excused, now), c.Hold.End())
-	if c.Latest.excuses() {
-		return latest(until, c.Latest.Time)
-	}
-	return until
-}
-
-// excuses reports whether the job was not meant to run up to the time of this entry.
-func (e Entry) excuses() bool {
+// Waives reports whether the job was not meant to run up to the time of this entry.
+func (e Entry) Waives() bool {
 	return e.Outcome == WasResumed || e.Outcome == Skipped && (e.Reason == SkipRecent || e.Reason == SkipNeeds)
-}
-
-// unlessFuture gives zero for a moment that was stored before the clock was set back.
-func unlessFuture(moment, now time.Time) time.Time {
-	if moment.Sub(now) > time.Minute {
-		return time.Time{}
-	}
-	return moment
 }
 
 // isOverdue reports whether the grace has passed since a time that Due gave.
@@ -185,6 +162,6 @@ func (op *RemoveSchedule) apply(ev *Event, now time.Time) {
 	}
 	ev.edit(now).Schedule = Schedule{}
 	if op.Reset {
-		(&Reset{Steering: Steering{Caller: op.Caller}, SpareHeld: true}).reset(ev, ReasonLineGone, now)
+		(&Reset{Manual: Manual{Caller: op.Caller}, SpareHeld: true}).reset(ev, ReasonLineGone, now)
 	}
 }

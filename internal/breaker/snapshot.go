@@ -76,11 +76,11 @@ func (s *Snapshot) Problem(maxAge time.Duration) Problem {
 		return IsOverdue
 	case unreadable != nil:
 		return ScheduleUnreadable
-	case s.Stalled():
+	case s.Stall.Lasting:
 		return NoProgress
 	case maxAge > 0 && s.Now.Sub(s.LastSuccess) > maxAge:
 		return NoRecentSuccess
-	case slices.ContainsFunc(s.Waiting(s.Now), func(r Route) bool { return r.Failures > 0 }):
+	case slices.ContainsFunc(s.Waiting(s.Now), func(r Queue) bool { return r.Failures > 0 }):
 		return AlertsFailing
 	case s.PingFailing:
 		return PingsFailing

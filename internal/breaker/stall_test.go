@@ -23,7 +23,7 @@ func TestAStallIsNews(t *testing.T) {
 				}
 				equal(t, name+" is a problem", r.snapshot().Problem(0) == NoProgress, hour >= 24)
 			}
-			if reason := r.route(pager.ID).Alerts[0].Reason; !strings.Contains(reason, name) {
+			if reason := r.queue(pager.ID).Alerts[0].Reason; !strings.Contains(reason, name) {
 				t.Errorf("the reason for %s is %q", name, reason)
 			}
 			r.call(0)
@@ -43,7 +43,7 @@ func TestWhatEndsAStall(t *testing.T) {
 		"a hold":                       {func(r *rig) { r.hold(time.Hour, "") }, false},
 		"a reset":                      {(*rig).reset, false},
 		"--remind 0":                   {func(r *rig) { r.policy.Remind = 0; r.do(r.asking(overlapping)) }, false},
-		"a success by an older cb":     {func(r *rig) { r.Totals.Successes++ }, false},
+		"a success":                    {func(r *rig) { r.call(0) }, false},
 		"a skip for some other reason": {func(r *rig) { r.do(r.asking(func(req *Request) { req.Needs = "db" })) }, true},
 	} {
 		r := newRig()
@@ -51,7 +51,7 @@ func TestWhatEndsAStall(t *testing.T) {
 		r.pass(day)
 		r.do(r.asking(overlapping))
 		tt.then(r)
-		equal(t, "stalled after "+name, r.Stalled(), tt.lasts)
+		equal(t, "stalled after "+name, r.Stall.Lasting, tt.lasts)
 	}
 }
 

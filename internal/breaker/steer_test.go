@@ -94,7 +94,7 @@ func TestAHoldByPatternNeverShortensOne(t *testing.T) {
 	} {
 		r := newRig()
 		r.hold(tt.old, "old")
-		ev := r.do(&PutOnHold{Steering: r.steering(), For: tt.asked, KeepLonger: true})
+		ev := r.do(&PutOnHold{Manual: r.steering(), For: tt.asked, KeepLonger: true})
 		equal(t, "length", r.Hold.For, tt.want)
 		equal(t, "the hold before", ev.Replaced.Reason, "old")
 	}

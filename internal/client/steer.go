@@ -14,12 +14,12 @@ import (
 )
 
 // steer applies an op to each circuit, and shows done what came of it once that is sure to last.
-func (s *Selection) steer(op func(*breaker.Snapshot, breaker.Steering) breaker.Op, done func(*breaker.Event)) error {
+func (s *Selection) steer(op func(*breaker.Snapshot, breaker.Manual) breaker.Op, done func(*breaker.Event)) error {
 	var chosen []*breaker.Snapshot // those whose changes are not confirmed yet
 	var events []breaker.Event
 	user := Person()
 	apply := func(c *breaker.Snapshot, running bool) (breaker.Event, error) {
-		return s.Apply(context.Background(), c.Name, op(c, breaker.Steering{Caller: s.Caller(), User: user, Running: running}))
+		return s.Apply(context.Background(), c.Name, op(c, breaker.Manual{Caller: s.Caller(), User: user, Running: running}))
 	}
 	redo := func() error {
 		for i, c := range chosen {
@@ -79,24 +79,24 @@ func (cl *Client) confirm(redo func() error) error {
 // Reset closes the circuits, but for those that are held and were not named exactly. The
 // end of an outage is told to the destinations that notify gives.
 func (s *Selection) Reset(notify func(*breaker.Circuit) []breaker.Destination, done func(*breaker.Event)) error {
-	return s.steer(func(c *breaker.Snapshot, by breaker.Steering) breaker.Op {
+	return s.steer(func(c *breaker.Snapshot, by breaker.Manual) breaker.Op {
 		by.Notify = notify(&c.Circuit)
-		return &breaker.Reset{Steering: by, SpareHeld: !s.isExact(c.Name)}
+		return &breaker.Reset{Manual: by, SpareHeld: !s.isExact(c.Name)}
 	}, done)
 }
 
 // Hold skips the circuits' calls for a time, or with no end if that is 0. It shortens an
 // earlier hold only on a circuit that was named exactly.
 func (s *Selection) Hold(length time.Duration, reason string, done func(*breaker.Event)) error {
-	return s.steer(func(c *breaker.Snapshot, by breaker.Steering) breaker.Op {
-		return &breaker.PutOnHold{Steering: by, For: length, Reason: reason, KeepLonger: !s.isExact(c.Name)}
+	return s.steer(func(c *breaker.Snapshot, by breaker.Manual) breaker.Op {
+		return &breaker.PutOnHold{Manual: by, For: length, Reason: reason, KeepLonger: !s.isExact(c.Name)}
 	}, done)
 }
 
 // Resume lifts the circuits' holds. Of those that had none, it shows done only the ones
 // that were named exactly.
 func (s *Selection) Resume(done func(*breaker.Event)) error {
-	return s.steer(func(_ *breaker.Snapshot, by breaker.Steering) breaker.Op { return &breaker.Resume{Steering: by} }, func(ev *breaker.Event) {
+	return s.steer(func(_ *breaker.Snapshot, by breaker.Manual) breaker.Op { return &breaker.Resume{Manual: by} }, func(ev *breaker.Event) {
 		if ev.Changed || s.isExact(ev.Circuit.Name) {
 			done(ev)
 		}

@@ -62,14 +62,14 @@ var opensAtOnce = breaker.Policy{Threshold: 1, Successes: 1, Backoff: 2, TrialLi
 
 func anOpComesToWhatItDoesAlone(t *testing.T, location string) {
 	by := breaker.Caller{ID: 7, Host: "é", Policy: opensAtOnce, Notify: []breaker.Destination{{ID: 1, Label: "pager"}}, Command: "job", Directory: "/"}
-	call, steering := &breaker.Request{Caller: by, Prepared: true, Marked: true}, breaker.Steering{Caller: by}
+	call, steering := &breaker.Request{Caller: by, Prepared: true, Marked: true}, breaker.Manual{Caller: by}
 	s, want := Open(t, location), breaker.Circuit{Name: "a"}
 	var entries []breaker.Entry
 	for _, op := range []breaker.Op{
 		&breaker.Finish{Caller: by, Result: breaker.Judged{Outcome: breaker.Failure, ExitCode: 3, Attempts: 2, LastError: "\x00\xff"}},
 		&breaker.Delivery{Destination: 1, Alert: "0000000000000007-1", Error: "down"}, &breaker.HookRan{Error: "failed"}, &breaker.Pinged{Failed: true},
-		call, call, call, &breaker.PutOnHold{Steering: steering, Reason: "why"}, &breaker.Resume{Steering: steering},
-		&breaker.Reset{Steering: steering}, &breaker.DropAlerts{},
+		call, call, call, &breaker.PutOnHold{Manual: steering, Reason: "why"}, &breaker.Resume{Manual: steering},
+		&breaker.Reset{Manual: steering}, &breaker.DropAlerts{},
 	} {
 		got := s.Do(store.Change{Name: "a", Op: op})
 		alone := want.Apply(op, got.Now)

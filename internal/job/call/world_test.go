@@ -114,7 +114,7 @@ func (w *world) do(op breaker.Op) {
 	testbed.Must(w.t, err)
 }
 
-func (w *world) hold() { w.do(&breaker.PutOnHold{Steering: breaker.Steering{Running: true}}) }
+func (w *world) hold() { w.do(&breaker.PutOnHold{Manual: breaker.Manual{Running: true}}) }
 
 // loseRun leaves the mark of a run that has lasted for a second. The kernel does not show a
 // process its own locks, so a mark that another Store has made passes for a dead run's.

@@ -64,7 +64,7 @@ func (s *Sender) due(item *Item) (queues []*queue) {
 	return queues
 }
 
-func (s *Sender) isDue(route *breaker.Route, now time.Time) bool {
+func (s *Sender) isDue(route *breaker.Queue, now time.Time) bool {
 	return route.Due(now) || s.ByHand && len(route.Alerts) > 0
 }
 

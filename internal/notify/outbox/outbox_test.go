@@ -81,7 +81,7 @@ func (r *rig) read(name string) *breaker.Event {
 func (r *rig) wantWaiting(name string, want int) {
 	r.Helper()
 	if ev := r.read(name); ev.Circuit.PendingAlerts(ev.Now) != want {
-		r.Errorf("%s has %+v, want %d alerts", name, ev.Circuit.Routes, want)
+		r.Errorf("%s has %+v, want %d alerts", name, ev.Circuit.Queues, want)
 	}
 }
 

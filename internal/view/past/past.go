@@ -52,7 +52,7 @@ func Summarise(c *breaker.Snapshot, kept Kept, from breaker.Date) *Summary {
 	s.noteFlapping()
 	s.noteSlower(days)
 	s.noteHosts(kept.Entries)
-	if until := slices.MaxFunc([]time.Time{c.MissingUntil(), daysLost, outagesLost}, time.Time.Compare); !until.Before(from.Start()) {
+	if until := slices.MaxFunc([]time.Time{c.Past.MissingUntil, daysLost, outagesLost}, time.Time.Compare); !until.Before(from.Start()) {
 		s.Notes = append(s.Notes, Partial{Until: until})
 	}
 	return s

@@ -90,11 +90,7 @@ func alertWhy(a *breaker.Alert, rule string) string {
 	if rule != "" && rule != why {
 		why = rule + " (" + why + ")"
 	}
-	last := a.LastFailure
-	if last.Time.IsZero() { // an older release stored the alert
-		last.ExitCode = a.ExitCode
-	}
-	return "Why: " + why + "; the last run " + fate(&last)
+	return "Why: " + why + "; the last run " + fate(&a.LastFailure)
 }
 
 // fate ends a sentence about a run that failed. It never guesses from the exit code, since a

@@ -99,7 +99,7 @@ func (f *fullView) trouble(s breaker.Status) {
 
 func (f *fullView) schedule() {
 	c := f.c
-	if c.Stalled() {
+	if c.Stall.Lasting {
 		f.line("no progress", "since "+f.when(c.Stall.Since)+"; "+c.Latest.StallReason())
 	}
 	if !c.Schedule.IsSet() {

@@ -22,7 +22,7 @@ func Attention(s *past.Summary) string {
 	c := s.Circuit
 	if s.Problem != breaker.NoProblem {
 		// The reader may know of nothing else, if the alerts about it did not arrive.
-		undelivered := slices.ContainsFunc(c.Waiting(c.Now), func(r breaker.Route) bool { return r.Failures > 0 })
+		undelivered := slices.ContainsFunc(c.Waiting(c.Now), func(r breaker.Queue) bool { return r.Failures > 0 })
 		if undelivered && s.Problem != breaker.AlertsFailing {
 			return Problem(c, s.Problem) + "; " + Problem(c, breaker.AlertsFailing)
 		}

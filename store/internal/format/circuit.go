@@ -24,9 +24,11 @@ func EncodeCircuit(c *breaker.Circuit) ([]byte, error) {
 // DecodeCircuit reads a record of any format. It gives a blank circuit for a nil value.
 func DecodeCircuit(name string, value []byte) (c breaker.Circuit, err error) {
 	c.Name = name
-	if len(value) > 0 && value[0] == wire.PositionalVersion {
-		err = decodeCircuit1(&c, value)
-	} else if value != nil {
+	switch {
+	case value == nil:
+	case len(value) > 0 && value[0] < wire.CurrentVersion:
+		err = upgrade(&c, value)
+	default:
 		err = wire.Decode([]byte(name), value, func(f *wire.Fields) { circuitFields(f, &c) })
 	}
 	if err != nil {
@@ -76,9 +78,8 @@ func circuitFields(f *wire.Fields, c *breaker.Circuit) {
 	f.Time(27, &c.LastReset)
 	f.Time(28, &c.LastCall)
 	f.Times(29, &c.Calls)
-	f.Time(30, &c.SilentSince)
 
-	wire.List(f, 31, &c.Routes, routeFields)
+	wire.List(f, 31, &c.Queues, queueFields)
 	f.String(32, &c.HookError)
 	f.Time(33, &c.HookTime)
 	f.Bool(34, &c.PingFailing)
@@ -90,19 +91,23 @@ func circuitFields(f *wire.Fields, c *breaker.Circuit) {
 
 	failedRunField(f, 39, &c.LastFailure)
 	f.Struct(40, func(f *wire.Fields) { scheduleFields(f, &c.Schedule) })
-	f.Time(41, &c.Excused)
-	f.Time(42, &c.Miss.Due)
-	f.Time(43, &c.Miss.Reported)
+	f.Time(41, &c.WaivedUntil)
 	f.Time(44, &c.Stall.Since)
-	f.Time(45, &c.Stall.Reminded)
-	f.Count(46, &c.Stall.Progress)
-	wire.List(f, 47, &c.Notices, func(f *wire.Fields, n *breaker.Notice) {
-		destinationFields(f, &n.Destination)
-		f.Time(3, &n.Time)
-		f.Time(4, &n.Overdue)
-	})
 	f.Bool(48, &c.Hinted)
 	f.Struct(49, func(f *wire.Fields) { pastFields(f, &c.Past) })
+	f.Bool(50, &c.Stall.Lasting)
+	f.Struct(51, func(f *wire.Fields) { incidentFields(f, &c.Incident) })
+}
+
+func incidentFields(f *wire.Fields, in *breaker.Incident) {
+	f.String(1, (*string)(&in.Kind))
+	f.Time(2, &in.Since)
+	f.Time(3, &in.Missed)
+	wire.List(f, 4, &in.Told, func(f *wire.Fields, n *breaker.Notice) {
+		destinationFields(f, &n.Destination)
+		f.Time(3, &n.Time)
+		f.String(4, (*string)(&n.Of))
+	})
 }
 
 func scheduleFields(f *wire.Fields, s *breaker.Schedule) {
@@ -124,7 +129,6 @@ func timetableField(f *wire.Fields, tag wire.Tag, t *breaker.Timetable) {
 
 func failedRunField(f *wire.Fields, tag wire.Tag, r *breaker.FailedRun) {
 	f.Struct(tag, func(f *wire.Fields) {
-		f.Count(1, &r.Serial)
 		f.Time(2, &r.Time)
 		f.Below(3, &r.ExitCode, exitCodes)
 		f.String(4, &r.Reason)
@@ -190,10 +194,9 @@ func trialFields(f *wire.Fields, t *breaker.Trial) {
 	f.Bool(4, &t.Marked)
 }
 
-func routeFields(f *wire.Fields, r *breaker.Route) {
+func queueFields(f *wire.Fields, r *breaker.Queue) {
 	destinationFields(f, &r.Destination)
 	wire.List(f, 3, &r.Alerts, alertFields)
-	f.Time(4, &r.Notified)
 	f.Count(5, &r.Failures)
 	f.Time(6, &r.Tried)
 	f.Duration(7, &r.Pause)

@@ -37,19 +37,19 @@ func opFields(f *wire.Fields, op *breaker.Op) {
 		wire.List(f, 2, &l.Runs, runFields)
 	})
 	kind(f, 4, op, func(f *wire.Fields, r *breaker.Reset) {
-		steeringFields(f, &r.Steering)
+		manualFields(f, &r.Manual)
 		f.Bool(3, &r.SpareHeld)
 		f.String(4, &r.User)
 	})
 	kind(f, 5, op, func(f *wire.Fields, p *breaker.PutOnHold) {
-		steeringFields(f, &p.Steering)
+		manualFields(f, &p.Manual)
 		f.Duration(3, &p.For)
 		f.String(4, &p.Reason)
 		f.Bool(5, &p.KeepLonger)
 		f.String(6, &p.User)
 	})
 	kind(f, 6, op, func(f *wire.Fields, r *breaker.Resume) {
-		steeringFields(f, &r.Steering)
+		manualFields(f, &r.Manual)
 		f.String(3, &r.User)
 	})
 	kind(f, 7, op, func(f *wire.Fields, d *breaker.Delivery) {
@@ -124,7 +124,7 @@ func finishFields(f *wire.Fields, op *breaker.Finish) {
 	f.Bool(16, &op.NoPing)
 }
 
-func steeringFields(f *wire.Fields, s *breaker.Steering) {
+func manualFields(f *wire.Fields, s *breaker.Manual) {
 	callerField(f, 1, &s.Caller)
 	f.Bool(2, &s.Running)
 }

@@ -9,8 +9,6 @@ func pastFields(f *wire.Fields, p *breaker.Past) {
 	f.Struct(1, func(f *wire.Fields) { dayFields(f, &p.Today) })
 	f.Count(2, &p.Days)
 	f.Count(3, &p.Outages)
-	f.Count(4, &p.SeenCalls)
-	f.Count(5, &p.SeenOutages)
 	f.Time(6, &p.MissingUntil)
 }
 

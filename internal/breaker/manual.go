@@ -2,19 +2,19 @@ package breaker
 
 import "time"
 
-// Steering is what the ops by hand share. They leave alone a circuit that has been
+// Manual is what the ops by hand share. They leave alone a circuit that has been
 // forgotten since it was chosen.
-type Steering struct {
+type Manual struct {
 	Caller
 	User    string // who takes the step
 	Running bool   // the circuit has a run in flight, and so exists even if it has no record yet
 }
 
-func (s *Steering) finds(c *Circuit) bool { return s.Running || c.Exists() }
+func (s *Manual) finds(c *Circuit) bool { return s.Running || c.Exists() }
 
 // Reset closes the circuit and lifts its hold. History and totals stay.
 type Reset struct {
-	Steering
+	Manual
 	SpareHeld bool
 }
 
@@ -28,17 +28,16 @@ func (r *Reset) reset(ev *Event, reason string, now time.Time) {
 		return
 	}
 	c := ev.edit(now)
-	owed := ev.endMiss()
 	ev.close(EventReset, now)
-	c.Hold, c.LastReset, c.Excused, c.PingFailing = Hold{}, now, now, false
+	c.Hold, c.Stall, c.LastReset, c.PingFailing = Hold{}, Stall{}, now, false
 	ev.Entry = ev.log(Entry{Time: now, Outcome: WasReset, Reason: reason, Host: r.Host, User: r.User})
-	ev.alertOfEnd(EventReset, &r.Caller, owed)
+	ev.tellEnd(EventReset, &r.Caller)
 }
 
 // PutOnHold skips every call for a time, or until the hold is lifted if that is 0. It
 // replaces an earlier hold, and an outage goes on beneath it.
 type PutOnHold struct {
-	Steering
+	Manual
 	For        time.Duration
 	Reason     string
 	KeepLonger bool // leave a hold that lasts at least as long
@@ -57,12 +56,12 @@ func (p *PutOnHold) apply(ev *Event, now time.Time) {
 	}
 	c := ev.edit(now)
 	c.Generation++
-	c.Hold, c.Excused = hold, latest(hold.End(), now) // an older release erases a hold that has run out
+	c.Hold, c.Stall = hold, Stall{}
 	ev.Entry = ev.log(Entry{Time: now, Outcome: WasHeld, Reason: p.Reason, Host: p.Host, User: p.User})
 }
 
 // Resume lifts a hold, and leaves any outage beneath it as it is.
-type Resume struct{ Steering }
+type Resume struct{ Manual }
 
 func (r *Resume) apply(ev *Event, now time.Time) {
 	if ev.Circuit.Hold.Active(now) {

@@ -1,0 +1,100 @@
+package breaker
+
+import (
+	"slices"
+	"time"
+)
+
+// Trouble is a kind of bad news whose end is news too.
+type Trouble string
+
+// The kinds of trouble.
+const (
+	Failing Trouble = "failing" // the circuit is in an outage
+	Overdue Trouble = "overdue" // the job did not succeed in time
+)
+
+// Incident is a circuit's present trouble, and who has been told what of it. It ends with a
+// reset, or with a success that leaves no outage. Every alert and every reminder is decided by it.
+type Incident struct {
+	Kind   Trouble   // Failing once there has been an outage; "" if there is only a hold, a stall or a few failures
+	Since  time.Time // the opening or the missed time, whichever came first
+	Missed time.Time // the last due time that a watchdog found missed, until a success
+	Told   []Notice
+}
+
+// Notice is when a destination last heard of an incident.
+type Notice struct {
+	Destination
+	Time time.Time
+	Of   Trouble // what it is to hear the end of; "" if it has only been reminded of a hold or a stall
+}
+
+// Console is the destination of what cb prints, which cron turns into mail.
+var Console = Destination{}
+
+// begin starts the incident, or adds another kind of trouble to it.
+func (in *Incident) begin(kind Trouble, since time.Time) {
+	if in.Kind == "" || since.Before(in.Since) {
+		in.Since = since
+	}
+	if in.Kind != Failing {
+		in.Kind = kind
+	}
+}
+
+// notice is zero for a destination that has heard nothing.
+func (in *Incident) notice(to Destination) Notice {
+	if i := slices.IndexFunc(in.Told, func(n Notice) bool { return n.ID == to.ID }); i >= 0 {
+		return in.Told[i]
+	}
+	return Notice{}
+}
+
+// note remembers that a destination has been told. One that knows of the outage waits for the
+// end of that, whatever it hears later.
+func (in *Incident) note(to Destination, of Trouble, now time.Time) {
+	if before := in.notice(to).Of; of == "" || before == Failing {
+		of = before
+	}
+	others := without(in.Told, func(n Notice) bool { return n.ID == to.ID })
+	in.Told = appendCapped(others, Notice{to, now, of}, keptDestinations)
+}
+
+// tell stores an alert for each destination, and notes that it knows.
+func (ev *Event) tell(event string, of Trouble, by *Caller, facts Facts, to []Destination) {
+	ev.enqueue(event, by, facts, to)
+	for _, d := range to {
+		ev.Circuit.Incident.note(d, of, ev.Now)
+	}
+}
+
+// tellEnd follows a success or a reset, which ends a miss and may have ended the outage. Each
+// destination hears of the end of what it knows, and the caller's own of the end of any outage.
+func (ev *Event) tellEnd(event string, by *Caller) {
+	c, in := &ev.Circuit, &ev.Circuit.Incident
+	ev.Overdue, in.Missed = in.Missed, time.Time{}
+	facts, to := ev.Facts(), []Destination(nil)
+	if ev.Ended.Active() {
+		to = slices.Clone(by.Notify)
+	} else {
+		facts.Reason, facts.Since, facts.Due = ReasonOverdue, ev.Overdue, ev.Overdue
+	}
+	isOver := func(n Notice) bool { return n.Of == Overdue || n.Of == Failing && !c.Outage.Active() }
+	for _, n := range in.Told {
+		if isOver(n) && n.Destination != Console && !slices.ContainsFunc(to, n.Is) {
+			to = append(to, n.Destination)
+		}
+	}
+	ev.enqueue(event, by, facts, to)
+
+	in.Told = without(in.Told, func(n Notice) bool { return isOver(n) || n.Destination == Console || c.troubleSince().IsZero() })
+	if !c.Outage.Active() {
+		*in = Incident{Told: in.Told}
+	}
+}
+
+// silence is how long the circuit has gone with no success, no reset and nothing printed.
+func (c *Circuit) silence(now time.Time) time.Duration {
+	return now.Sub(lastUpTo(now, c.Created, c.LastSuccess, c.LastReset, c.Incident.notice(Console).Time))
+}
