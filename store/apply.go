@@ -18,7 +18,7 @@ func Try(c *breaker.Circuit, op breaker.Op, now time.Time) (ev breaker.Event, er
 	return c.Apply(op, now), nil
 }
 
-// RemovesMark reports whether the caller's mark is to go, given what came of the op.
-func (c *Change) RemovesMark(ev *breaker.Event) bool {
-	return c.Mark != nil && (!c.MarkStaysIfAdmitted || ev.Verdict != breaker.Admit)
+// Deregisters reports whether the caller's registration is to go, given what came of the op.
+func (c *Change) Deregisters(ev *breaker.Event) bool {
+	return c.Registration != nil && (!c.StaysIfAdmitted || ev.Verdict != breaker.Admit)
 }

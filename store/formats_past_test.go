@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"strings"
 	"testing"
 
 	"cb/internal/breaker"
@@ -27,7 +28,7 @@ type withPast struct {
 
 func readWithPast(t *testing.T, path string) withPast {
 	s := storetest.Open(t, path)
-	all := withPast{Runs: s.Marks("")}
+	all := withPast{Runs: s.Registered("")}
 	for _, c := range s.All() {
 		all.Circuits = append(all.Circuits, asStored(c))
 		all.Histories = append(all.Histories, s.History(c.Name))
@@ -47,7 +48,8 @@ func TestFormat2OpensWhole(t *testing.T) {
 func opensWhole(t *testing.T, name string, beside ...string) {
 	var want withPast
 	// The JSON has the fields of that time, and some have been renamed or retired since.
-	must(t, json.Unmarshal(bytes.ReplaceAll(read(t, "../testdata/"+name+".json"), []byte(`"Routes"`), []byte(`"Queues"`)), &want))
+	renamed := strings.NewReplacer(`"Routes"`, `"Queues"`, `"Marked"`, `"Registered"`).Replace(string(read(t, "../testdata/"+name+".json")))
+	must(t, json.Unmarshal([]byte(renamed), &want))
 	for i, c := range want.Circuits {
 		want.Circuits[i] = asStored(c)
 	}

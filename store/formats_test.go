@@ -110,7 +110,7 @@ func format1() []storedCircuit {
 		{breaker.Circuit{
 			Name: "half-open", Generation: 1, Totals: breaker.Totals{Successes: 1, Failures: 1, Opens: 1},
 			Outage: breaker.Outage{Since: at(2), Reason: "1 failure", Passed: []uint64{1 << 63}, WaitFrom: at(2)},
-			Trials: []breaker.Trial{{ID: 7, Since: at(6), Limit: time.Minute, Marked: true}, {ID: 8, Since: at(7), Limit: time.Hour}},
+			Trials: []breaker.Trial{{ID: 7, Since: at(6), Limit: time.Minute, Registered: true}, {ID: 8, Since: at(7), Limit: time.Hour}},
 		}, []breaker.Entry{opening, success}},
 		{breaker.Circuit{Name: "held", Generation: 1, Hold: breaker.Hold{Since: at(9), Reason: "upgrade"}}, []breaker.Entry{success, held}},
 		{breaker.Circuit{Name: "held for a time", Generation: 1, Hold: breaker.Hold{Since: at(9), For: time.Hour, Reason: "upgrade"}}, []breaker.Entry{held}},

@@ -1,7 +1,7 @@
 // Package store is the contract between cb and the places where it keeps circuits.
 //
 // A store knows none of the breaker's rules. It applies ops atomically, tells the time,
-// and has marks and leases that end with their owner. The back ends are the packages
+// and has registrations and leases that end with their owner. The back ends are the packages
 // file and redis, and storetest holds both to this contract.
 package store
 
@@ -15,15 +15,29 @@ import (
 )
 
 // Store is a set of circuits shared by many processes. One value serves one process, and
-// is safe for its goroutines.
+// is safe for its goroutines. Most of its users need only one of its parts.
 //
 // Every method gives up when its context ends. Errors do not name the store, and never
 // hold a password. A fault is an error, never a panic or a wrong or blank value, and what
 // is not cb's, or is a newer cb's, is never changed.
 type Store interface {
+	Reader
+	Writer
+	Locker
+	Deleter
+
+	// Close frees the connections. It releases no lease and no registration.
+	Close() error
+
+	// String names the store for people.
+	String() string
+}
+
+// Writer is the part of a store that every call needs.
+type Writer interface {
 	// Query reads a circuit for a call. It succeeds on a store that can only be read.
 	//
-	// If Query, Lock or LockSlot fails or is cancelled, it leaves no mark and no lock on a
+	// If Query, Lock or LockSlot fails or is cancelled, it leaves no registration and no lock on a
 	// store that can be reached. For that it may outlast its context, by under a second.
 	Query(ctx context.Context, q Query) (View, error)
 
@@ -31,7 +45,10 @@ type Store interface {
 	// changed, atomically and durably. However many callers do so at once, each needs
 	// a bounded number of steps. After an error the op may or may not have been applied.
 	Apply(ctx context.Context, change Change) (breaker.Event, error)
+}
 
+// Locker is the part of a store that has leases.
+type Locker interface {
 	// Lock takes the leases on all of the keys or on none, without waiting. If another
 	// process has one, the error is a *TakenError.
 	Lock(ctx context.Context, keys ...string) (Lease, error)
@@ -40,21 +57,16 @@ type Store interface {
 	// without waiting, and returns the slot's index. There are from 1 to MaxSlots slots.
 	// A *TakenError names a key of also that is taken, or the first slot if they all are.
 	LockSlot(ctx context.Context, slots []string, also ...string) (lease Lease, slot int, err error)
+}
 
+// Deleter is the part of a store that forgets.
+type Deleter interface {
 	// Delete removes, with their history, past and output, those of the named circuits that
 	// pass the test at that moment, and returns their names. The names are sorted.
 	Delete(ctx context.Context, names []string, test func(*breaker.Circuit, time.Time) bool) ([]string, error)
 
-	// Unmark removes the marks of lost runs, and records nothing.
-	Unmark(ctx context.Context, runs []breaker.Run) error
-
-	Reader
-
-	// Close frees the connections. It releases no lease and no mark.
-	Close() error
-
-	// String names the store for people.
-	String() string
+	// Deregister removes the registrations of lost runs, and records nothing.
+	Deregister(ctx context.Context, runs []breaker.Run) error
 }
 
 // Reader is the part of a store that needs only read permission, and creates nothing.
@@ -67,7 +79,7 @@ type Reader interface {
 	// an error it may still return those that it could read.
 	Read(ctx context.Context, names []string) (Listing, error)
 
-	// Runs gives the marks of a circuit, or of all if the name is "", in no order. With
+	// Runs gives the registrations of a circuit, or of all if the name is "", in no order. With
 	// IDs it gives only those. Each is Running or Lost; orphans are the caller's to find.
 	//
 	// Unless the store is ReadOnly, a run that was silent only while a server was away is not
@@ -124,7 +136,7 @@ var (
 // Query is what a call wants to know.
 type Query struct {
 	Name  string
-	Run   *breaker.Run // to be marked, before the circuit is read; the store sets its times
+	Run   *breaker.Run // to be registered, before the circuit is read; the store sets its times
 	Locks []uint64     // also look for lost runs of other circuits that had these locks
 }
 
@@ -137,8 +149,8 @@ type View struct {
 	// sure, a store may leave one to a later call.
 	Dead []breaker.Run
 
-	Mark       Mark  // nil unless a run was marked
-	Unwritable error // why a change would fail, if that is plain already
+	Registration Registration // nil unless a run was registered
+	Unwritable   error        // why a change would fail, if that is plain already
 }
 
 // Change is an op with what must be saved, or given up, in the same step.
@@ -147,23 +159,23 @@ type Change struct {
 	Op     breaker.Op
 	Output *KeptOutput // to be kept
 
-	// Lost are runs whose marks are removed. The whole change fails with ErrNotLost if
+	// Lost are runs whose registrations are removed. The whole change fails with ErrNotLost if
 	// another caller has removed one of them first, or if one is alive after all.
 	Lost []breaker.Run
 
-	Mark                Mark // the caller's own, to be removed
-	MarkStaysIfAdmitted bool // but not if the op is a call that is admitted
+	Registration    Registration // the caller's own, to be removed
+	StaysIfAdmitted bool         // but not if the op is a call that is admitted
 
 	Lease Lease // may be released once the op is applied, where that saves a request
 }
 
-// Mark shows that a run is going, for as long as its process lives and sends heartbeats.
-type Mark interface {
+// Registration shows that a run is going, for as long as its process lives and sends heartbeats.
+type Registration interface {
 	// Heartbeat notes that the run is alive now, and saves its other fields. The owner calls
 	// it every HeartbeatInterval.
 	Heartbeat(ctx context.Context, run breaker.Run) error
 
-	// Release removes the mark, if no change has. What it cannot remove is taken for lost.
+	// Release removes the registration, if no change has. What it cannot remove is taken for lost.
 	Release(ctx context.Context)
 }
 

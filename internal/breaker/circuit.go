@@ -89,12 +89,12 @@ type Hold struct {
 }
 
 // Trial is a run that keeps other calls out of a half-open circuit. One that is
-// not marked, such as a ticket's, does so until its limit.
+// not registered, such as a ticket's, does so until its limit.
 type Trial struct {
-	ID     uint64
-	Since  time.Time
-	Limit  time.Duration
-	Marked bool // it is over once its run is no longer running
+	ID         uint64
+	Since      time.Time
+	Limit      time.Duration
+	Registered bool // it is over once its run is no longer running
 }
 
 // Claim lets exactly one of many callers through a --min-interval that has run out.

@@ -5,7 +5,7 @@ import "time"
 // Outcome is the kind of a history entry.
 type Outcome string
 
-// The outcomes of calls, then of steering by hand.
+// The outcomes of calls, then of steps by hand.
 const (
 	Success    Outcome = "success"
 	Failure    Outcome = "failure"

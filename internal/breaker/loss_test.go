@@ -77,7 +77,7 @@ func TestTheMarkOfACallThatIsSkippedIsNoRun(t *testing.T) {
 		before := Run{ID: 100, Started: r.now}
 		refuse(r)
 		r.pass(1)
-		equal(t, name+": a mark from before", r.Began(&before), true)
+		equal(t, name+": a registration from before", r.Began(&before), true)
 		equal(t, name+": a forced one", r.Began(&Run{ID: 101, Started: r.now, Forced: true}), true)
 		equal(t, name+": one from after", r.lose(Run{ID: 102, Started: r.now}).Changed, false)
 	}

@@ -69,7 +69,7 @@ func TestWhatMovesTheDueTime(t *testing.T) {
 		"a hold that was lifted": {func(r *rig) {
 			r.hold(30*day, "")
 			r.pass(day)
-			r.do(&Resume{r.steering()})
+			r.do(&Resume{r.byHand()})
 			r.call(1)
 		}, "03 04:00"},
 		"another grace": {func(r *rig) {

@@ -24,7 +24,7 @@ func TestDaysAndOutagesEqualARecount(t *testing.T) {
 			var ev Event
 			switch wasOpen := r.Outage.Active(); dice.IntN(12) {
 			case 0:
-				if ev = r.do(&Reset{Manual: r.steering()}); wasOpen {
+				if ev = r.do(&Reset{Manual: r.byHand()}); wasOpen {
 					ends = append(ends, EventReset)
 				}
 			case 1:

@@ -104,7 +104,7 @@ func TestInvariantsHoldWhateverHappens(t *testing.T) {
 			"clock":  func(t *rapid.T) { r.pass(time.Duration(rapid.IntRange(-200, 200).Draw(t, "minutes")) * time.Minute) },
 			"reset":  func(*rapid.T) { r.reset() },
 			"hold":   func(*rapid.T) { r.hold(time.Hour, "") },
-			"resume": func(*rapid.T) { r.do(&Resume{r.steering()}) },
+			"resume": func(*rapid.T) { r.do(&Resume{r.byHand()}) },
 			"": func(t *rapid.T) {
 				if n := r.Totals; n.Successes+n.Failures+n.Ignored+n.Skips+len(going) != calls {
 					t.Fatalf("totals %+v and %d going do not add up to %d calls", n, len(going), calls)

@@ -17,10 +17,10 @@ type Request struct {
 	Needs        string    // a needed circuit that is not closed
 	Overlap      string    // who has the lock that the caller failed to get
 
-	Prepared bool // the caller has taken its locks and tried to mark its run
-	Marked   bool // and the mark is there, so others can tell whether the run is alive
-	CanWait  bool // the caller would rather wait than be skipped
-	Quiet    bool // a skip prints only as a reminder
+	Prepared   bool // the caller has taken its locks and tried to register its run
+	Registered bool // and the registration is there, so others can tell whether the run is alive
+	CanWait    bool // the caller would rather wait than be skipped
+	Quiet      bool // a skip prints only as a reminder
 }
 
 // Verdict is the answer to a Request.
@@ -146,7 +146,7 @@ func (req *Request) admit(ev *Event, now time.Time) {
 	c := &ev.Circuit
 	late := c.Hold.Active(now)
 	isTrial := !late && c.Outage.Active()
-	claims := req.Policy.MinInterval > 0 && req.Marked
+	claims := req.Policy.MinInterval > 0 && req.Registered
 	// These must be known even if the run never ends.
 	introduces := req.Command != "" && c.LastCall.IsZero() || c.scheduleAfter(&req.Caller, now) != c.Schedule
 	if isTrial || claims || introduces {
@@ -157,7 +157,7 @@ func (req *Request) admit(ev *Event, now time.Time) {
 	ev.Verdict, ev.Ticket = Admit, Ticket{Created: c.Created, Generation: c.Generation, Began: now, Late: late}
 	if isTrial {
 		going := without(c.Trials, func(t Trial) bool { return !now.Before(t.End()) })
-		c.Trials = appendCapped(going, Trial{ID: req.ID, Since: now, Limit: req.Policy.TrialLimit, Marked: req.Marked}, keptTrials)
+		c.Trials = appendCapped(going, Trial{ID: req.ID, Since: now, Limit: req.Policy.TrialLimit, Registered: req.Registered}, keptTrials)
 		ev.Ticket.Trial = req.ID
 	}
 	if claims {

@@ -62,7 +62,7 @@ func (r *rig) caller() Caller {
 
 // asking is a call that is ready to run.
 func (r *rig) asking(changes ...func(*Request)) *Request {
-	req := &Request{Caller: r.caller(), Prepared: true, Marked: true, Quiet: r.policy.quiet}
+	req := &Request{Caller: r.caller(), Prepared: true, Registered: true, Quiet: r.policy.quiet}
 	for _, change := range changes {
 		change(req)
 	}
@@ -108,13 +108,13 @@ func (r *rig) call(code int) Event {
 	return r.do(finish)
 }
 
-func (r *rig) steering() Manual { return Manual{Caller: r.caller(), Running: true} }
+func (r *rig) byHand() Manual { return Manual{Caller: r.caller(), Running: true} }
 
 func (r *rig) hold(length time.Duration, reason string) {
-	r.do(&PutOnHold{Manual: r.steering(), For: length, Reason: reason})
+	r.do(&PutOnHold{Manual: r.byHand(), For: length, Reason: reason})
 }
 
-func (r *rig) reset() { r.do(&Reset{Manual: r.steering()}) }
+func (r *rig) reset() { r.do(&Reset{Manual: r.byHand()}) }
 
 func (r *rig) status() Status { return r.Status(r.now) }
 

@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// Run is the mark that a run leaves in the store from its start until it is recorded.
+// Run is the registration that a run leaves in the store from its start until it is recorded.
 //
-// A call marks its run before its admission is final, or a hold could come between the
-// two and not see it. So a fresh mark may be of a call that is about to be skipped;
+// A call registers its run before its admission is final, or a hold could come between the
+// two and not see it. So a fresh registration may be of a call that is about to be skipped;
 // [Circuit.Began] tells.
 type Run struct {
 	ID      uint64
@@ -52,7 +52,7 @@ func (r *Run) LivePID() int { return cmp.Or(r.Step, r.PID) }
 // hasTicket reports whether the run outlived its first second, after which it shows its ticket.
 func (r *Run) hasTicket() bool { return !r.Ticket.Began.IsZero() }
 
-// Began reports whether a mark is of a run, and not of a call on its way to a skip.
+// Began reports whether a registration is of a run, and not of a call on its way to a skip.
 func (c *Circuit) Began(r *Run) bool {
 	if r.hasTicket() || r.Forced || c.IsTrial(r) || c.Claim.ID == r.ID {
 		return true
@@ -66,7 +66,7 @@ func (c *Circuit) Began(r *Run) bool {
 	return !r.Claims && !inOutage && !c.TurnsAway(r)
 }
 
-// TurnsAway reports whether the hold is sure to refuse the call that left a mark.
+// TurnsAway reports whether the hold is sure to refuse the call that left a registration.
 func (c *Circuit) TurnsAway(r *Run) bool {
 	return !r.hasTicket() && !r.Forced && c.Hold.Active(r.Started) && r.Started.After(c.Hold.Since)
 }
@@ -79,7 +79,7 @@ func (c *Circuit) IsTrial(r *Run) bool {
 // Watched gives the runs that keep other calls out for only as long as they are running.
 func (c *Circuit) Watched(now time.Time) (ids []uint64) {
 	for _, t := range c.Trials {
-		if t.Marked && now.Before(t.End()) {
+		if t.Registered && now.Before(t.End()) {
 			ids = append(ids, t.ID)
 		}
 	}
@@ -89,10 +89,10 @@ func (c *Circuit) Watched(now time.Time) (ids []uint64) {
 	return ids
 }
 
-// EndedRuns gives those of the watched runs that are not running, going by their marks.
-func (c *Circuit) EndedRuns(marks []Run, now time.Time) []uint64 {
+// EndedRuns gives those of the watched runs that are not running, going by their registrations.
+func (c *Circuit) EndedRuns(registered []Run, now time.Time) []uint64 {
 	return without(c.Watched(now), func(id uint64) bool {
-		return slices.ContainsFunc(marks, func(r Run) bool { return r.ID == id && r.State == Running })
+		return slices.ContainsFunc(registered, func(r Run) bool { return r.ID == id && r.State == Running })
 	})
 }
 

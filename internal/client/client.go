@@ -1,6 +1,6 @@
 // Package client is a store as cb's commands use it, with every wait bounded and every error
 // naming the store. It also has all that is done to circuits by hand: choosing them by name or
-// pattern, reading them, and steering them.
+// pattern, reading them, and changing them.
 package client
 
 import (

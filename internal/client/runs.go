@@ -25,7 +25,7 @@ func (cl *Client) Inspect(runs []breaker.Run) []breaker.Run {
 	return runs
 }
 
-// Runs gives the marks of a circuit, or of all if the name is "", oldest first. With IDs
+// Runs gives the registrations of a circuit, or of all if the name is "", oldest first. With IDs
 // it gives only those.
 func (cl *Client) Runs(ctx context.Context, name string, ids ...uint64) ([]breaker.Run, error) {
 	runs, err := ask(ctx, cl, func(ctx context.Context) ([]breaker.Run, error) { return cl.Store.Runs(ctx, name, ids...) })

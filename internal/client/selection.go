@@ -27,7 +27,7 @@ type Selection struct {
 	NoRuns error
 
 	exact []string                 // the words that are not patterns
-	marks map[string][]breaker.Run // by circuit
+	runs  map[string][]breaker.Run // by circuit
 }
 
 // Select chooses circuits, or all if there are no words. A circuit exists once it has a
@@ -39,8 +39,8 @@ func (cl *Client) Select(words []string) (*Selection, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.readMarks(words)
-	existing = slices.AppendSeq(existing, maps.Keys(s.marks))
+	s.readRuns(words)
+	existing = slices.AppendSeq(existing, maps.Keys(s.runs))
 	slices.Sort(existing)
 	s.Names = slices.Compact(existing)
 	if len(words) == 0 {
@@ -79,16 +79,16 @@ func (s *Selection) recorded(words []string) (names []string, _ error) {
 	return names, nil
 }
 
-func (s *Selection) readMarks(words []string) {
+func (s *Selection) readRuns(words []string) {
 	only := ""
 	if len(words) == 1 && len(s.exact) == 1 {
 		only = s.exact[0]
 	}
 	var runs []breaker.Run
 	runs, s.NoRuns = s.Runs(context.Background(), only)
-	s.marks = map[string][]breaker.Run{}
+	s.runs = map[string][]breaker.Run{}
 	for _, r := range runs {
-		s.marks[r.Circuit] = append(s.marks[r.Circuit], r)
+		s.runs[r.Circuit] = append(s.runs[r.Circuit], r)
 	}
 }
 
@@ -126,14 +126,14 @@ func (s *Selection) Each(visit func(*breaker.Snapshot) error) (unreadable error)
 }
 
 func (s *Selection) snapshot(c *breaker.Circuit, l store.Listing) *breaker.Snapshot {
-	marks := s.marks[c.Name]
+	registered := s.runs[c.Name]
 	snapshot := &breaker.Snapshot{Circuit: *c, Now: l.Now}
 	if s.NoRuns == nil {
-		snapshot.EndedRuns = c.EndedRuns(marks, l.Now)
+		snapshot.EndedRuns = c.EndedRuns(registered, l.Now)
 	}
-	for i := range marks {
-		if c.Began(&marks[i]) || !c.Exists() {
-			snapshot.Runs = append(snapshot.Runs, marks[i])
+	for i := range registered {
+		if c.Began(&registered[i]) || !c.Exists() {
+			snapshot.Runs = append(snapshot.Runs, registered[i])
 		}
 	}
 	return snapshot
@@ -145,8 +145,8 @@ func (cl *Client) Running(words []string) (s *Selection, err error) {
 		s, err = cl.Select(words)
 	} else {
 		s = &Selection{Client: cl}
-		s.readMarks(nil)
-		s.Names = slices.Sorted(maps.Keys(s.marks))
+		s.readRuns(nil)
+		s.Names = slices.Sorted(maps.Keys(s.runs))
 		err = s.NoRuns
 		if err != nil && cl.Local {
 			_, err = cl.Read(context.Background()) // only a fault of the state file itself is an error
@@ -155,6 +155,6 @@ func (cl *Client) Running(words []string) (s *Selection, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Names = slices.DeleteFunc(s.Names, func(name string) bool { return len(s.marks[name]) == 0 })
+	s.Names = slices.DeleteFunc(s.Names, func(name string) bool { return len(s.runs[name]) == 0 })
 	return s, nil
 }

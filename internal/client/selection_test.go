@@ -41,21 +41,21 @@ func (f fixture) record(name string, outcome breaker.Outcome) {
 	must(f.t, err)
 }
 
-// start marks a run, as a call does before it reads its circuit.
-func (f fixture) start(name string) store.Mark {
+// start registers a run, as a call does before it reads its circuit.
+func (f fixture) start(name string) store.Registration {
 	v, err := f.Store.Query(f.t.Context(), store.Query{Name: name, Run: &breaker.Run{ID: f.Caller().ID, Circuit: name, Host: f.Host, PID: 42}})
 	must(f.t, err)
-	f.t.Cleanup(func() { v.Mark.Release(f.t.Context()) })
-	return v.Mark
+	f.t.Cleanup(func() { v.Registration.Release(f.t.Context()) })
+	return v.Registration
 }
 
-// lose leaves the mark of a run without its lock, as a kill does.
+// lose leaves the registration of a run without its lock, as a kill does.
 func (f fixture) lose(name string) {
-	mark := f.start(name)
-	marks, err := os.ReadFile(f.String() + ".runs")
+	registration := f.start(name)
+	registered, err := os.ReadFile(f.String() + ".runs")
 	must(f.t, err)
-	mark.Release(f.t.Context())
-	must(f.t, os.WriteFile(f.String()+".runs", marks, 0o600))
+	registration.Release(f.t.Context())
+	must(f.t, os.WriteFile(f.String()+".runs", registered, 0o600))
 }
 
 func (f fixture) choose(words string) *Selection {

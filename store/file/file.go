@@ -99,8 +99,8 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (ev breaker.Even
 			return err
 		}
 		ended := lost
-		if change.RemovesMark(&ev) {
-			ended = append(ended, change.Mark.(*mark).slotted)
+		if change.Deregisters(&ev) {
+			ended = append(ended, change.Registration.(*mark).slotted)
 		}
 		if ev.Changed {
 			if err := t.save(&ev, change.Output, ended); err != nil {
@@ -108,8 +108,8 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (ev breaker.Even
 			}
 			notKept = t.leftOut
 		}
-		if change.RemovesMark(&ev) {
-			change.Mark.Release(ctx)
+		if change.Deregisters(&ev) {
+			change.Registration.Release(ctx)
 		}
 		return s.clearSlots(lost)
 	})

@@ -61,7 +61,7 @@ func TestOnlyAChangeWritesToTheFile(t *testing.T) {
 			s.All()
 			s.History("a")
 			s.Kept("a")
-			s.Marks("")
+			s.Registered("")
 		}
 		_, err := s.Delete(t.Context(), []string{"missing"}, storetest.Always)
 		must(t, err)

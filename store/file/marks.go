@@ -83,7 +83,7 @@ func (t *tx) survey(q store.Query, v *store.View) (stateErr error) {
 			if !isLike(marks.info, t.info) && marks.holdsOnlyMarks() { // the state file's readers are to see its runs
 				makeLike(marks.File, t.info)
 			}
-			v.Mark = marks.add(*q.Run, v.Now)
+			v.Registration = marks.add(*q.Run, v.Now)
 		}
 		return nil
 	})
@@ -202,8 +202,8 @@ func (t *tx) stillDead(runs []breaker.Run) ([]slotted, error) {
 	return slices.DeleteFunc(found, func(run slotted) bool { return run.State != breaker.Lost }), err
 }
 
-// Unmark implements store.Store.
-func (s *Store) Unmark(ctx context.Context, runs []breaker.Run) error {
+// Deregister implements store.Store.
+func (s *Store) Deregister(ctx context.Context, runs []breaker.Run) error {
 	return s.transact(ctx, false, func(t *tx) error {
 		dead, err := t.stillDead(runs)
 		if err != nil {

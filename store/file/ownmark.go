@@ -21,7 +21,7 @@ type mark struct {
 
 // add marks a run in the first free slot, or returns nil. The caller has the state
 // file's lock, so nobody else is taking a slot, and the free ones at the end can go.
-func (m *table) add(run breaker.Run, now time.Time) store.Mark {
+func (m *table) add(run breaker.Run, now time.Time) store.Registration {
 	const spareSlots = 8
 	used := len(m.summaries)
 	for used > 0 && m.summaries[used-1].size == 0 {

@@ -40,8 +40,8 @@ func (m *mark) Release(ctx context.Context) {
 	}
 }
 
-// Unmark implements store.Store.
-func (s *Store) Unmark(ctx context.Context, runs []breaker.Run) error {
+// Deregister implements store.Store.
+func (s *Store) Deregister(ctx context.Context, runs []breaker.Run) error {
 	args := []any{false}
 	for _, run := range runs {
 		args = append(args, run.Circuit, idText(run.ID))

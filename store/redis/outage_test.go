@@ -20,7 +20,7 @@ func silentRun(t *testing.T, r *testbed.Redis) (heartbeat func()) {
 	view, err := storetest.Open(t, r.URL()).Query(t.Context(), store.Query{Name: "a", Run: &run})
 	testbed.Must(t, err)
 	r.Do("SETRANGE", "cb:run*"+idText(run.ID), 0, "1000000000000000")
-	return func() { testbed.Must(t, view.Mark.Heartbeat(t.Context(), run)) }
+	return func() { testbed.Must(t, view.Registration.Heartbeat(t.Context(), run)) }
 }
 
 // looks are the ways in which a caller learns of dead runs.

@@ -106,14 +106,14 @@ func (s *Store) Query(ctx context.Context, q store.Query) (v store.View, err err
 	v = store.View{Now: timeOf(r.text(0)), Dead: decodeMarks(r.list(3), breaker.Lost), Unwritable: err}
 	run.Started = v.Now
 	if q.Run != nil && v.Unwritable == nil {
-		v.Mark = &mark{store: s, run: run}
+		v.Registration = &mark{store: s, run: run}
 	}
 	f, err := s.fold(q.Name, r.bytes(1), r.text(2), "")
 	if err != nil {
-		if v.Mark != nil {
+		if v.Registration != nil {
 			tidying, cancel := tidyingAfter(ctx)
 			defer cancel()
-			v.Mark.Release(tidying)
+			v.Registration.Release(tidying)
 		}
 		return store.View{}, err
 	}
@@ -170,10 +170,10 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (breaker.Event, 
 
 // markToAppendWith gives the mark that can go together with the op, before its answer is known.
 func markToAppendWith(change *store.Change) *mark {
-	if change.MarkStaysIfAdmitted {
+	if change.StaysIfAdmitted {
 		return nil
 	}
-	m, _ := change.Mark.(*mark)
+	m, _ := change.Registration.(*mark)
 	return m
 }
 
@@ -215,8 +215,8 @@ func (s *Store) save(ctx context.Context, change *store.Change, id string, f *fo
 		return
 	}
 	var ended *mark
-	if change.RemovesMark(f.own) && !change.Mark.(*mark).gone.Load() {
-		ended = change.Mark.(*mark)
+	if change.Deregisters(f.own) && !change.Registration.(*mark).gone.Load() {
+		ended = change.Registration.(*mark)
 	}
 	freed := &lease{}
 	if l, has := change.Lease.(*lease); has {

@@ -103,7 +103,7 @@ func TestARecordThatDoesNotReadIsReportedAndKept(t *testing.T) {
 		storetest.FailsWith(t, err, words)
 		circuits, err := s.ReadAll(t.Context())
 		storetest.FailsWith(t, err, words)
-		storetest.Equal(t, "circuits that still list, and marks", [2]int{len(circuits), len(s.Marks(""))}, [2]int{1, 0})
+		storetest.Equal(t, "circuits that still list, and marks", [2]int{len(circuits), len(s.Registered(""))}, [2]int{1, 0})
 		storetest.Equal(t, "the record", r.Do("GET", "cb:circuit*bad"), any(value))
 	}
 }
@@ -121,7 +121,7 @@ func TestAServerThatCannotSaveCanStillBeLookedAt(t *testing.T) {
 			cancel()
 			testbed.Must(t, err)
 			storetest.FailsWith(t, view.Unwritable, words)
-			storetest.Equal(t, "read, and not marked", view.Circuit.Exists() && view.Mark == nil, true)
+			storetest.Equal(t, "read, and not marked", view.Circuit.Exists() && view.Registration == nil, true)
 		}
 	}
 }

@@ -44,7 +44,7 @@ func newStoreIsEmpty(t *testing.T, location string) {
 		s := OpenAs(t, location, readOnly)
 		Equal(t, "circuits", s.Listed(), "")
 		Equal(t, "exists", s.Circuit("a").Exists(), false)
-		Equal(t, "entries, outputs and marks", len(s.History("a").Entries)+len(s.Kept("a"))+len(s.Marks("")), 0)
+		Equal(t, "entries, outputs and marks", len(s.History("a").Entries)+len(s.Kept("a"))+len(s.Registered("")), 0)
 	}
 	s := Open(t, location)
 	view, err := s.Query(t.Context(), store.Query{Name: "a"})
@@ -62,7 +62,7 @@ var opensAtOnce = breaker.Policy{Threshold: 1, Successes: 1, Backoff: 2, TrialLi
 
 func anOpComesToWhatItDoesAlone(t *testing.T, location string) {
 	by := breaker.Caller{ID: 7, Host: "é", Policy: opensAtOnce, Notify: []breaker.Destination{{ID: 1, Label: "pager"}}, Command: "job", Directory: "/"}
-	call, steering := &breaker.Request{Caller: by, Prepared: true, Marked: true}, breaker.Manual{Caller: by}
+	call, steering := &breaker.Request{Caller: by, Prepared: true, Registered: true}, breaker.Manual{Caller: by}
 	s, want := Open(t, location), breaker.Circuit{Name: "a"}
 	var entries []breaker.Entry
 	for _, op := range []breaker.Op{

@@ -83,19 +83,19 @@ func aMarkGoesWithItsResult(t *testing.T, location string) {
 		return view
 	}
 	first, second, elsewhere := mark("a", 1), mark("a", 2), mark("b", 3)
-	Equal(t, "marks of all, of a, and by ID", [3]int{len(s.Marks("")), len(s.Marks("a")), len(s.Marks("a", 2, 9))}, [3]int{3, 2, 1})
-	must(t, first.Mark.Heartbeat(t.Context(), breaker.Run{ID: 1, Circuit: "a", Attempt: 5}))
-	if run := s.Marks("a", 1)[0]; run.State != breaker.Running || !run.Started.Equal(first.Now) || !run.LastHeartbeat.After(first.Now) || run.Attempt != 5 {
+	Equal(t, "marks of all, of a, and by ID", [3]int{len(s.Registered("")), len(s.Registered("a")), len(s.Registered("a", 2, 9))}, [3]int{3, 2, 1})
+	must(t, first.Registration.Heartbeat(t.Context(), breaker.Run{ID: 1, Circuit: "a", Attempt: 5}))
+	if run := s.Registered("a", 1)[0]; run.State != breaker.Running || !run.Started.Equal(first.Now) || !run.LastHeartbeat.After(first.Now) || run.Attempt != 5 {
 		t.Errorf("after a heartbeat the mark is %+v", run)
 	}
 
-	s.Do(store.Change{Name: "a", Op: &breaker.Request{Caller: breaker.Caller{ID: 1, Command: "job"}, Prepared: true}, Mark: first.Mark, MarkStaysIfAdmitted: true})
-	s.Do(store.Change{Name: "a", Op: &breaker.Request{Prepared: true, Overlap: "another"}, Mark: second.Mark, MarkStaysIfAdmitted: true})
-	Equal(t, "marks after an admission and a skip", len(s.Marks("a", 1))*10+len(s.Marks("a", 2)), 10)
-	s.Do(store.Change{Name: "a", Op: Result(breaker.Success, 0), Mark: first.Mark})
-	must(t, first.Mark.Heartbeat(t.Context(), breaker.Run{ID: 1, Circuit: "a"}))
-	elsewhere.Mark.Release(t.Context())
-	Equal(t, "marks in the end", len(s.Marks("")), 0)
+	s.Do(store.Change{Name: "a", Op: &breaker.Request{Caller: breaker.Caller{ID: 1, Command: "job"}, Prepared: true}, Registration: first.Registration, StaysIfAdmitted: true})
+	s.Do(store.Change{Name: "a", Op: &breaker.Request{Prepared: true, Overlap: "another"}, Registration: second.Registration, StaysIfAdmitted: true})
+	Equal(t, "marks after an admission and a skip", len(s.Registered("a", 1))*10+len(s.Registered("a", 2)), 10)
+	s.Do(store.Change{Name: "a", Op: Result(breaker.Success, 0), Registration: first.Registration})
+	must(t, first.Registration.Heartbeat(t.Context(), breaker.Run{ID: 1, Circuit: "a"}))
+	elsewhere.Registration.Release(t.Context())
+	Equal(t, "marks in the end", len(s.Registered("")), 0)
 }
 
 func leasesAndMarksEndWithTheirOwner(t *testing.T, location string) {
@@ -103,11 +103,11 @@ func leasesAndMarksEndWithTheirOwner(t *testing.T, location string) {
 	alive := TryLease(t, location, "alive")
 	for _, name := range []string{"dead", "forgotten"} {
 		owner := TryLease(t, location, name)
-		testbed.Until(t, "the run has sent a heartbeat", func() bool { return !s.Marks(name)[0].Ticket.Began.IsZero() })
+		testbed.Until(t, "the run has sent a heartbeat", func() bool { return !s.Registered(name)[0].Ticket.Began.IsZero() })
 		must(t, owner.Process.Kill())
 	}
 	testbed.Until(t, "the dead owners' leases are free and their runs lost", func() bool {
-		return !s.isTaken("dead") && s.Marks("dead")[0].State == breaker.Lost && s.Marks("forgotten")[0].State == breaker.Lost
+		return !s.isTaken("dead") && s.Registered("dead")[0].State == breaker.Lost && s.Registered("forgotten")[0].State == breaker.Lost
 	})
 	Equal(t, "the older lease of a living owner", TryLease(t, location, "alive").Got, false)
 
@@ -119,11 +119,11 @@ func leasesAndMarksEndWithTheirOwner(t *testing.T, location string) {
 		Equal(t, "changed", ev.Changed, err == nil)
 		return err
 	}
-	Equal(t, "recording a living run as lost", lose("alive", s.Marks("alive")), store.ErrNotLost)
+	Equal(t, "recording a living run as lost", lose("alive", s.Registered("alive")), store.ErrNotLost)
 	Equal(t, "recording a dead one", lose("dead", view.Dead), nil)
 	Equal(t, "and a second time", lose("dead", view.Dead), store.ErrNotLost)
-	must(t, s.Unmark(t.Context(), s.Marks("forgotten")))
-	if left := s.Marks(""); len(left) != 1 || left[0].PID != alive.Process.Pid || left[0].State != breaker.Running {
+	must(t, s.Deregister(t.Context(), s.Registered("forgotten")))
+	if left := s.Registered(""); len(left) != 1 || left[0].PID != alive.Process.Pid || left[0].State != breaker.Running {
 		t.Errorf("the marks that are left are %+v", left)
 	}
 }

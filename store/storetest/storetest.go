@@ -48,13 +48,13 @@ func Main(m *testing.M, opener Opener) {
 	view, _ := s.Query(ctx, store.Query{Name: run.Circuit, Run: &run})
 	fmt.Println("got it")
 	go func() {
-		for run.Ticket.Began = view.Now; view.Mark != nil; time.Sleep(store.HeartbeatInterval) {
-			_ = view.Mark.Heartbeat(ctx, run)
+		for run.Ticket.Began = view.Now; view.Registration != nil; time.Sleep(store.HeartbeatInterval) {
+			_ = view.Registration.Heartbeat(ctx, run)
 		}
 	}()
 	_, _ = io.Copy(io.Discard, os.Stdin)
-	if view.Mark != nil {
-		view.Mark.Release(ctx)
+	if view.Registration != nil {
+		view.Registration.Release(ctx)
 	}
 	lease.Release(ctx)
 }
@@ -202,7 +202,7 @@ func (s *Tested) Kept(name string) []store.KeptOutput {
 }
 
 // Marks gives the marks of a circuit, or of all.
-func (s *Tested) Marks(name string, ids ...uint64) []breaker.Run {
+func (s *Tested) Registered(name string, ids ...uint64) []breaker.Run {
 	s.t.Helper()
 	runs, err := s.Runs(s.t.Context(), name, ids...)
 	must(s.t, err)

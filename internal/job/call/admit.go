@@ -46,7 +46,7 @@ type refusal struct {
 const firstPause, longestPause = 25 * time.Millisecond, 850 * time.Millisecond
 
 // admit sleeps for the splay, and then asks the circuit until the answer is final. In between
-// it records lost runs, and waits out a refusal for up to --wait, with no lock and no mark.
+// it records lost runs, and waits out a refusal for up to --wait, with no lock and no registration.
 func (c *Call) admit(stopped context.Context, pings *alert.Pings) (a admission, err error) {
 	if c.Settings.Splay > 0 || c.Settings.Wait > 0 {
 		c.Signals.AwaitAll()

@@ -18,7 +18,7 @@ type question struct {
 	warn        func(error)
 }
 
-// decide asks the circuit once, within one --store-timeout. Only a grant holds a mark or a lock
+// decide asks the circuit once, within one --store-timeout. Only a grant holds a registration or a lock
 // afterwards. With a *lostRuns error comes the refusal that stands so far, if there is one.
 func (c *Call) decide(stopped context.Context, q question) (decision, error) {
 	ctx, cancel := c.Client.Within(stopped)
@@ -68,7 +68,7 @@ func (c *Call) readAndCommit(ctx context.Context, q question) (r *reading, stand
 //
 // The reading says what the call holds, even beside an error.
 func (c *Call) prepare(ctx context.Context, q question) (*reading, error) {
-	// A store never takes back a mark that has been released, so each round has an ID of its own.
+	// A store never takes back a registration that has been released, so each round has an ID of its own.
 	request := breaker.Request{
 		Caller: c.caller(c.Client.Caller().ID), Force: c.Settings.Force, CanWait: q.canWait, Quiet: c.isQuiet(),
 		Prepared: c.isPreparedAtOnce(q.canWait),
@@ -97,9 +97,9 @@ func (c *Call) prepare(ctx context.Context, q question) (*reading, error) {
 	}
 }
 
-// isPreparedAtOnce reports whether the call can mark its run with its first read, which saves a
+// isPreparedAtOnce reports whether the call can register its run with its first read, which saves a
 // second one. It must not if anything but its own circuit can refuse it, or if it may have to
-// wait: its mark would then pass for a run. cb allow has neither a mark nor a lock.
+// wait: its registration would then pass for a run. cb allow has neither a registration nor a lock.
 func (c *Call) isPreparedAtOnce(canWait bool) bool {
 	s := c.Settings
 	return !c.hasJob() || !canWait && !c.takesLocks() && len(s.Needs) == 0 && s.MinInterval == 0
@@ -111,7 +111,7 @@ func (c *Call) commit(ctx context.Context, r *reading) (err error) {
 	if r.view.Unwritable != nil || !r.answer.Changed {
 		return r.view.Unwritable
 	}
-	r.answer, err = c.apply(ctx, store.Change{Op: &r.request, Mark: r.mark, MarkStaysIfAdmitted: true})
+	r.answer, err = c.apply(ctx, store.Change{Op: &r.request, Registration: r.registration, StaysIfAdmitted: true})
 	return err
 }
 

@@ -9,17 +9,17 @@ import (
 	"cb/store"
 )
 
-// heartbeat keeps a run's mark fresh, so that others can tell that the run is alive.
+// heartbeat keeps a run's registration fresh, so that others can tell that the run is alive.
 type heartbeat struct {
 	attempt atomic.Int64  // the time from the start of the run to that of its latest attempt
-	changed chan struct{} // says that the mark is out of date
+	changed chan struct{} // says that the registration is out of date
 	stop    func()        // returns once no heartbeat is on its way
 }
 
 // startHeartbeat sends the first after a second, which most runs do not last.
 func startHeartbeat(g *grant) *heartbeat {
 	h := &heartbeat{changed: make(chan struct{}, 1), stop: func() {}}
-	if g.mark == nil {
+	if g.registration == nil {
 		return h
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -47,7 +47,7 @@ func (h *heartbeat) send(ctx context.Context, g *grant) {
 	for ctx.Err() == nil {
 		run.Attempt = time.Duration(h.attempt.Load())
 		pause := store.HeartbeatInterval
-		if g.mark.Heartbeat(ctx, run) != nil {
+		if g.registration.Heartbeat(ctx, run) != nil {
 			pause = afterFailure
 		}
 		select {
@@ -58,7 +58,7 @@ func (h *heartbeat) send(ctx context.Context, g *grant) {
 	}
 }
 
-// noteAttempt has the mark say when the latest attempt began, from which its timeout counts.
+// noteAttempt has the registration say when the latest attempt began, from which its timeout counts.
 func (h *heartbeat) noteAttempt(elapsed time.Duration) {
 	if h.attempt.Swap(int64(elapsed)) == int64(elapsed) {
 		return

@@ -21,7 +21,7 @@ type locks struct {
 type lockError struct{ error }
 
 // orphanLock is a lock that an orphaned run still has. The kernel freed it when the run's cb was
-// killed, so only the run's mark tells.
+// killed, so only the run's registration tells.
 type orphanLock struct {
 	id    uint64
 	owner string

@@ -28,14 +28,14 @@ type reading struct {
 // reservation is what a call holds in the store for its run.
 type reservation struct {
 	locks
-	run  breaker.Run // what the mark says; its ID is the run's even without a mark
-	mark store.Mark  // nil if the run is not marked
+	run          breaker.Run        // what the registration says; its ID is the run's even without a registration
+	registration store.Registration // nil if the run is not registered
 }
 
-// release gives up the mark and then the locks, so that whoever gets one next sees no run.
+// release gives up the registration and then the locks, so that whoever gets one next sees no run.
 func (r reservation) release(ctx context.Context) {
-	if r.mark != nil {
-		r.mark.Release(ctx)
+	if r.registration != nil {
+		r.registration.Release(ctx)
 	}
 	if r.lease != nil {
 		r.lease.Release(ctx)
@@ -43,7 +43,7 @@ func (r reservation) release(ctx context.Context) {
 }
 
 // read reads the circuit and all else that bears on the request. If the request is prepared, it
-// marks the run in the same step. For most calls it makes one request of the store.
+// registers the run in the same step. For most calls it makes one request of the store.
 func (c *Call) read(ctx context.Context, q question, request breaker.Request, held locks) (r *reading, err error) {
 	r = &reading{reservation: reservation{locks: held, run: breaker.Run{ID: request.ID}}, request: request}
 	query := store.Query{Name: c.Name, Locks: c.lockIDs(held)}
@@ -52,7 +52,7 @@ func (c *Call) read(ctx context.Context, q question, request breaker.Request, he
 		query.Run = &r.run
 	}
 	r.view, err = c.Client.Store.Query(ctx, query)
-	r.mark, r.request.Marked = r.view.Mark, r.view.Mark != nil
+	r.registration, r.request.Registered = r.view.Registration, r.view.Registration != nil
 	if err != nil {
 		return r, err
 	}
@@ -98,8 +98,8 @@ func (c *Call) inspectRuns(ctx context.Context, view *store.View) (runs []breake
 	circuit := &view.Circuit
 	runs = c.Client.Inspect(view.Dead)
 	if watched := circuit.Watched(view.Now); len(watched) > 0 {
-		if marks, err := c.Client.Runs(ctx, c.Name, watched...); err == nil {
-			runs, ended = append(runs, marks...), circuit.EndedRuns(marks, view.Now)
+		if registered, err := c.Client.Runs(ctx, c.Name, watched...); err == nil {
+			runs, ended = append(runs, registered...), circuit.EndedRuns(registered, view.Now)
 		}
 	}
 	return runs, ended

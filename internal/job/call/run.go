@@ -19,8 +19,8 @@ import (
 func (c *Call) run(stopped context.Context, g *grant, pings *alert.Pings) outcome {
 	proc.ReserveThreads()
 	c.Signals.Shield()
-	if g.ticket.Trial != 0 && g.mark == nil {
-		c.Log.Warn(fmt.Errorf("this trial could not be marked in the store %s: if cb is killed, it keeps its slot until --trial-limit", c.Client))
+	if g.ticket.Trial != 0 && g.registration == nil {
+		c.Log.Warn(fmt.Errorf("this trial could not be registered in the store %s: if cb is killed, it keeps its slot until --trial-limit", c.Client))
 	}
 	command := c.command()
 	heartbeat := startHeartbeat(g)
@@ -70,7 +70,7 @@ func (c *Call) record(g *grant, last *attempt, output *proc.Output) (_ breaker.E
 	defer g.release(ctx)
 	if !g.unguarded {
 		save := func(result breaker.Judged, kept *store.KeptOutput) (breaker.Event, error) {
-			return c.apply(ctx, store.Change{Op: new(c.finishOp(g.run.ID, g.ticket, result)), Mark: g.mark, Lease: g.lease, Output: kept})
+			return c.apply(ctx, store.Change{Op: new(c.finishOp(g.run.ID, g.ticket, result)), Registration: g.registration, Lease: g.lease, Output: kept})
 		}
 		detailed := c.withDetails(last, output)
 		ev, err := save(detailed, c.keptOutput(&last.result, output))

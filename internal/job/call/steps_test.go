@@ -42,7 +42,7 @@ var mishaps = map[string]func(*world) fault{
 	"a rival takes the lost run, and the store goes away": func(w *world) fault {
 		runs, err := w.Runs(w.t.Context(), "j")
 		testbed.Must(w.t, err)
-		testbed.Must(w.t, w.Unmark(w.t.Context(), runs))
+		testbed.Must(w.t, w.Deregister(w.t.Context(), runs))
 		w.before = func(string) fault { return fails }
 		return none
 	},
@@ -111,10 +111,10 @@ func (s scenario) play(t *testing.T, saved []byte) int {
 	if want := s.wantedAttempts(w); want >= 0 && attempts != want {
 		fail("%d attempts, want %d", attempts, want)
 	}
-	marks, err := w.Runs(t.Context(), "j")
+	runs, err := w.Runs(t.Context(), "j")
 	testbed.Must(t, err)
-	if w.leases != 0 || slices.ContainsFunc(marks, func(r breaker.Run) bool { return r.ID != 99 }) {
-		fail("%d leases and the marks %v are left", w.leases, marks)
+	if w.leases != 0 || slices.ContainsFunc(runs, func(r breaker.Run) bool { return r.ID != 99 }) {
+		fail("%d leases and the runs %v are left", w.leases, runs)
 	}
 	after := w.circuit().Totals
 	counted := after.Failures + after.Skips - before.Failures - before.Skips

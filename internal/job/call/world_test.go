@@ -116,14 +116,14 @@ func (w *world) do(op breaker.Op) {
 
 func (w *world) hold() { w.do(&breaker.PutOnHold{Manual: breaker.Manual{Running: true}}) }
 
-// loseRun leaves the mark of a run that has lasted for a second. The kernel does not show a
-// process its own locks, so a mark that another Store has made passes for a dead run's.
+// loseRun leaves the registration of a run that has lasted for a second. The kernel does not show a
+// process its own locks, so a registration that another Store has made passes for a dead run's.
 func (w *world) loseRun(id uint64) {
 	run := breaker.Run{ID: id, Circuit: "j"}
 	view, err := file.Open(w.String(), store.Options{}).Query(w.t.Context(), store.Query{Name: "j", Run: &run})
 	testbed.Must(w.t, err)
 	run.Ticket = breaker.Ticket{Created: view.Circuit.Created, Generation: view.Circuit.Generation, Began: view.Now}
-	testbed.Must(w.t, view.Mark.Heartbeat(w.t.Context(), run))
+	testbed.Must(w.t, view.Registration.Heartbeat(w.t.Context(), run))
 }
 
 // steppedStore is the store as the call gets it.
@@ -148,14 +148,14 @@ func stepOf[T any](w *world, name string, do func() (T, error), arrived func(T))
 }
 
 func (s steppedStore) Query(ctx context.Context, q store.Query) (store.View, error) {
-	var made store.Mark
+	var made store.Registration
 	view, err := stepOf(s.w, "query", func() (view store.View, err error) {
 		view, err = s.Store.Query(ctx, q)
-		made = view.Mark
+		made = view.Registration
 		return view, err
 	}, func(view store.View) { s.w.seen = view.Circuit })
 	if err != nil && made != nil {
-		made.Release(ctx) // a store leaves no mark behind that its caller does not know of
+		made.Release(ctx) // a store leaves no registration behind that its caller does not know of
 	}
 	return view, err
 }

@@ -139,7 +139,7 @@ func auditKills(r *rig.Rig, victims []victim, before map[string]breaker.Circuit,
 		r.Command("cb", "run", "--require-store", "--no-overlap", "--lock=shared", "--cooldown=1ms", "--max-cooldown=2ms", "--wait=5s",
 			"--alert-cmd", noteAlert, "-n", name, "true").Begin().Exits(0)
 	}
-	rig.Equal(r, "marks left", len(r.StoredMarks()), 0)
+	rig.Equal(r, "marks left", len(r.StoredRuns()), 0)
 	rig.Equal(r, "files set aside", len(r.SetAside()), 0)
 	checkPages(r)
 

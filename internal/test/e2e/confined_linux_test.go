@@ -161,7 +161,7 @@ func TestTheResultOfARunThatWasTakenForLostIsLate(t *testing.T) {
 	must(t, p.Process.Signal(syscall.SIGSTOP))
 	until(t, "the server has missed its signs of life", func() bool {
 		time.Sleep(100 * time.Millisecond)
-		return !r.StoredMarks()[0].InProgress()
+		return !r.StoredRuns()[0].InProgress()
 	})
 	// From another namespace, as from another host, a cb that is stopped looks dead.
 	contained(r, "cb run -n j --threshold 1 --cooldown 1h true").Exits(rig.Skipped).Says(3, "was lost")

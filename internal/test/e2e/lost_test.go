@@ -56,7 +56,7 @@ func TestLostRuns(t *testing.T) {
 		rig.Equal(r, "found by many at once", r.Circuits("racing")[0].Totals, rig.Totals{Successes: 6, Failures: 1})
 
 		r.CB("forget", "forgotten").Exits(0)
-		rig.Equal(r, "marks left", len(r.StoredMarks()), 0)
+		rig.Equal(r, "marks left", len(r.StoredRuns()), 0)
 	})
 }
 
@@ -65,7 +65,7 @@ func TestARunLostInItsFirstSecondIsIgnoredInSilence(t *testing.T) {
 	for early := false; !early; { // on a busy machine even this job can take a second
 		r.CB("forget", "j").ExitCode()
 		r.Job("", "kill -KILL 0").Exits(137)
-		early = r.StoredMarks()[0].Ticket.Began.IsZero()
+		early = r.StoredRuns()[0].Ticket.Began.IsZero()
 		untilPS(r, "lost")
 	}
 	r.Job("--threshold 1", "true").Exits(0).Says(0)
@@ -111,7 +111,7 @@ func TestAStoppedRunIsNotLost(t *testing.T) {
 		must(r, syscall.Kill(-p.Process.Pid, syscall.SIGSTOP)) // as by Ctrl-Z
 		until(r, "a server has missed its signs of life", func() bool {
 			time.Sleep(100 * time.Millisecond)
-			return !onServer || !r.StoredMarks()[0].InProgress()
+			return !onServer || !r.StoredRuns()[0].InProgress()
 		})
 		rig.Equal(r, "runs", r.PsStates(), "running")
 		r.Job("", "true").Exits(0).Says(0)

@@ -52,7 +52,7 @@ func pastInWords(r *rig.Rig, name string) string {
 func untilPastFirstSecond(r *rig.Rig) {
 	until(r, "every run is a second old", func() bool {
 		time.Sleep(50 * time.Millisecond)
-		return !slices.ContainsFunc(r.StoredMarks(), func(run breaker.Run) bool { return run.Ticket.Began.IsZero() })
+		return !slices.ContainsFunc(r.StoredRuns(), func(run breaker.Run) bool { return run.Ticket.Began.IsZero() })
 	})
 }
 
@@ -99,7 +99,7 @@ func TestPSListsARunFromItsStart(t *testing.T) {
 		finishFirst()
 		must(r, syscall.Kill(lines[1].PID, syscall.SIGTERM))
 		second.Exits(143)
-		rig.Equal(r, "marks left", len(r.StoredMarks()), 0)
+		rig.Equal(r, "marks left", len(r.StoredRuns()), 0)
 	})
 }
 

@@ -55,7 +55,7 @@ func TestALostRunIsReportedWhileTheNextOneRuns(t *testing.T) {
 	pager, monitor := r.WebPager(), r.WebPager()
 	flags := pager.Flags() + "--observe --ping " + monitor.Webhook
 	killed, _ := r.Going("first", flags, 0)
-	until(t, "it has lasted a second", func() bool { return !r.StoredMarks()[0].Ticket.Began.IsZero() })
+	until(t, "it has lasted a second", func() bool { return !r.StoredRuns()[0].Ticket.Began.IsZero() })
 	must(t, syscall.Kill(-killed.Process.Pid, syscall.SIGKILL))
 	killed.Exits(137)
 	until(t, "it is lost", func() bool { return r.PsStates() == "lost" })

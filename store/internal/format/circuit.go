@@ -191,7 +191,7 @@ func trialFields(f *wire.Fields, t *breaker.Trial) {
 	f.Uint64(1, &t.ID)
 	f.Time(2, &t.Since)
 	f.Duration(3, &t.Limit)
-	f.Bool(4, &t.Marked)
+	f.Bool(4, &t.Registered)
 }
 
 func queueFields(f *wire.Fields, r *breaker.Queue) {

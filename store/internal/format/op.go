@@ -101,7 +101,7 @@ func callFields(f *wire.Fields, c *breaker.Request) {
 	f.String(5, &c.Needs)
 	f.String(6, &c.Overlap)
 	f.Bool(7, &c.Prepared)
-	f.Bool(8, &c.Marked)
+	f.Bool(8, &c.Registered)
 	f.Bool(9, &c.CanWait)
 	f.Bool(10, &c.Quiet)
 }

@@ -9,15 +9,15 @@ import (
 
 var runKey = []byte("run")
 
-// EncodeRun gives a run's mark.
+// EncodeRun gives a run's registration.
 func EncodeRun(r *breaker.Run) ([]byte, error) {
 	return wire.Encode(runKey, func(f *wire.Fields) { runFields(f, r) })
 }
 
-// DecodeRun reads a mark.
+// DecodeRun reads a registration.
 func DecodeRun(value []byte) (r breaker.Run, _ error) {
 	if err := wire.Decode(runKey, value, func(f *wire.Fields) { runFields(f, &r) }); err != nil {
-		return r, fmt.Errorf("the mark of a run is %w", err)
+		return r, fmt.Errorf("the registration of a run is %w", err)
 	}
 	return r, nil
 }

@@ -223,7 +223,7 @@ func circuitFields1(w *wire.Positional, c *breaker.Circuit, old *retired) {
 		w.Uint64(&t.ID)
 		w.Time(&t.Since)
 		w.Duration(&t.Limit)
-		w.Bool(&t.Marked) // it had a lease and no mark, and so now counts as over
+		w.Bool(&t.Registered) // it had a lease and no registration, and so now counts as over
 	})
 
 	w.Count(&c.Skipped)

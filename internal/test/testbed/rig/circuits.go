@@ -64,8 +64,8 @@ func (r *Rig) PsStates(names ...string) string {
 	return strings.Join(states, " ")
 }
 
-// StoredMarks reads the marks from the rig's store.
-func (r *Rig) StoredMarks() []breaker.Run {
+// StoredRuns reads the marks from the rig's store.
+func (r *Rig) StoredRuns() []breaker.Run {
 	var where string
 	for _, variable := range r.Env {
 		if value, ok := strings.CutPrefix(variable, "CB_STORE="); ok {

@@ -13,8 +13,8 @@ import (
 	"cb/store"
 )
 
-// steer applies an op to each circuit, and shows done what came of it once that is sure to last.
-func (s *Selection) steer(op func(*breaker.Snapshot, breaker.Manual) breaker.Op, done func(*breaker.Event)) error {
+// change applies an op to each circuit, and shows done what came of it once that is sure to last.
+func (s *Selection) change(op func(*breaker.Snapshot, breaker.Manual) breaker.Op, done func(*breaker.Event)) error {
 	var chosen []*breaker.Snapshot // those whose changes are not confirmed yet
 	var events []breaker.Event
 	user := Person()
@@ -79,7 +79,7 @@ func (cl *Client) confirm(redo func() error) error {
 // Reset closes the circuits, but for those that are held and were not named exactly. The
 // end of an outage is told to the destinations that notify gives.
 func (s *Selection) Reset(notify func(*breaker.Circuit) []breaker.Destination, done func(*breaker.Event)) error {
-	return s.steer(func(c *breaker.Snapshot, by breaker.Manual) breaker.Op {
+	return s.change(func(c *breaker.Snapshot, by breaker.Manual) breaker.Op {
 		by.Notify = notify(&c.Circuit)
 		return &breaker.Reset{Manual: by, SpareHeld: !s.isExact(c.Name)}
 	}, done)
@@ -88,7 +88,7 @@ func (s *Selection) Reset(notify func(*breaker.Circuit) []breaker.Destination, d
 // Hold skips the circuits' calls for a time, or with no end if that is 0. It shortens an
 // earlier hold only on a circuit that was named exactly.
 func (s *Selection) Hold(length time.Duration, reason string, done func(*breaker.Event)) error {
-	return s.steer(func(c *breaker.Snapshot, by breaker.Manual) breaker.Op {
+	return s.change(func(c *breaker.Snapshot, by breaker.Manual) breaker.Op {
 		return &breaker.PutOnHold{Manual: by, For: length, Reason: reason, KeepLonger: !s.isExact(c.Name)}
 	}, done)
 }
@@ -96,7 +96,7 @@ func (s *Selection) Hold(length time.Duration, reason string, done func(*breaker
 // Resume lifts the circuits' holds. Of those that had none, it shows done only the ones
 // that were named exactly.
 func (s *Selection) Resume(done func(*breaker.Event)) error {
-	return s.steer(func(_ *breaker.Snapshot, by breaker.Manual) breaker.Op { return &breaker.Resume{Manual: by} }, func(ev *breaker.Event) {
+	return s.change(func(_ *breaker.Snapshot, by breaker.Manual) breaker.Op { return &breaker.Resume{Manual: by} }, func(ev *breaker.Event) {
 		if ev.Changed || s.isExact(ev.Circuit.Name) {
 			done(ev)
 		}
@@ -127,17 +127,17 @@ func (s *Selection) Drain(limit time.Duration) error {
 	}
 }
 
-// stillGoing reads the marks after the hold was stored. A call marks its run before it reads
-// the circuit, so it either has a mark here or has seen the hold.
+// stillGoing reads the registrations after the hold was stored. A call registers its run before it reads
+// the circuit, so it either has a registration here or has seen the hold.
 func (s *Selection) stillGoing() (going, lifted []error, _ error) {
-	s.readMarks(nil)
+	s.readRuns(nil)
 	if s.NoRuns != nil {
 		return nil, nil, s.NoRuns
 	}
 	held := map[string]bool{} // a circuit that has been forgotten is not visited
 	err := s.Each(func(c *breaker.Snapshot) error {
 		held[c.Name] = c.Hold.Active(c.Now)
-		for _, r := range s.marks[c.Name] {
+		for _, r := range s.runs[c.Name] {
 			if r.InProgress() && !c.TurnsAway(&r) {
 				going = append(going, notDrained{fmt.Errorf("%s: still %s: %s", c.Name, r.State, human.Process(r.Host, r.LivePID()))})
 			}
@@ -161,7 +161,7 @@ func (s *Selection) Forget(idle time.Duration, done, spared func(name string)) e
 	}
 	goes := func(c *breaker.Circuit, now time.Time) bool {
 		if idle > 0 {
-			return c.Idle(idle, s.marks[c.Name], now)
+			return c.Idle(idle, s.runs[c.Name], now)
 		}
 		return s.isExact(c.Name) || !c.Hold.Active(now)
 	}
@@ -207,14 +207,14 @@ func (s *Selection) deleteWithRuns(ctx context.Context, names []string, test fun
 	deleted, err := s.Store.Delete(ctx, names, test)
 	var lost []breaker.Run
 	for _, name := range deleted {
-		for _, r := range s.marks[name] {
+		for _, r := range s.runs[name] {
 			if !r.InProgress() {
 				lost = append(lost, r)
 			}
 		}
 	}
 	if err == nil && len(lost) > 0 {
-		err = s.Store.Unmark(ctx, lost)
+		err = s.Store.Deregister(ctx, lost)
 	}
 	return deleted, err
 }

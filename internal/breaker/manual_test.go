@@ -24,7 +24,7 @@ func TestAResetByPatternSparesAHoldUntilItRunsOut(t *testing.T) {
 		r := newRig(firstFailureOpens)
 		r.force(1)
 		r.hold(length, "upgrade")
-		equal(t, "a change while held", r.do(&Reset{Steering: r.steering(), SpareHeld: true}).Changed, false)
+		equal(t, "a change while held", r.do(&Reset{Manual: r.byHand(), SpareHeld: true}).Changed, false)
 		equal(t, "state", r.state(), Held)
 	}
 
@@ -32,7 +32,7 @@ func TestAResetByPatternSparesAHoldUntilItRunsOut(t *testing.T) {
 	r.force(1)
 	r.hold(time.Second, "upgrade")
 	r.pass(time.Second)
-	r.do(&Reset{Steering: r.steering(), SpareHeld: true})
+	r.do(&Reset{Manual: r.byHand(), SpareHeld: true})
 	equal(t, "state once the hold has run out", r.state(), Closed)
 }
 
@@ -82,9 +82,9 @@ func TestSkipsInARowShareAnEntry(t *testing.T) {
 func TestResumeLeavesTheOutageBeneath(t *testing.T) {
 	r := newRig(firstFailureOpens)
 	r.force(1)
-	equal(t, "a change without a hold", r.do(&Resume{r.steering()}).Changed, false)
+	equal(t, "a change without a hold", r.do(&Resume{r.byHand()}).Changed, false)
 	r.hold(0, "")
-	equal(t, "entry", r.do(&Resume{r.steering()}).Outcome, WasResumed)
+	equal(t, "entry", r.do(&Resume{r.byHand()}).Outcome, WasResumed)
 	equal(t, "status", r.status(), Status{State: Open, Reason: "1 failure", RetryAt: r.now.Add(time.Minute)})
 }
 
@@ -94,7 +94,7 @@ func TestAHoldByPatternNeverShortensOne(t *testing.T) {
 	} {
 		r := newRig()
 		r.hold(tt.old, "old")
-		ev := r.do(&PutOnHold{Manual: r.steering(), For: tt.asked, KeepLonger: true})
+		ev := r.do(&PutOnHold{Manual: r.byHand(), For: tt.asked, KeepLonger: true})
 		equal(t, "length", r.Hold.For, tt.want)
 		equal(t, "the hold before", ev.Replaced.Reason, "old")
 	}
