@@ -4,14 +4,15 @@ import (
 	"errors"
 	"strconv"
 
+	"cb/internal/breaker"
 	"cb/internal/client"
 	"cb/internal/job/proc"
 )
 
-// cb's own exit codes. Those of a command that did not end by itself are proc's.
+// cb's own exit codes.
 const (
-	exitProblem = 1   // the answer is no, or a name is unknown
-	exitError   = 125 // usage, config or store
+	exitProblem = 1 // the answer is no, or a name is unknown
+	exitError   = breaker.CodeError
 )
 
 // exitStatus is an ending about which all has been said.

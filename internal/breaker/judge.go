@@ -9,6 +9,16 @@ type Judge struct {
 	Slow                         time.Duration // 0 is off
 }
 
+// The exit codes that stand for something other than a command's own.
+const (
+	CodeTimedOut      = 124
+	CodeError         = 125 // of cb's own: usage, config or store
+	CodeNotExecutable = 126
+	CodeNotFound      = 127
+	CodeSignal        = 128 // plus the signal's number
+	CodeKilled        = CodeSignal + 9
+)
+
 // Codes is a set of exit codes.
 type Codes [256]bool
 
@@ -61,8 +71,7 @@ func (j *Judge) Judge(r Result) Judged {
 
 // WorthRetrying reports whether another attempt might go better.
 func (v *Judged) WorthRetrying() bool {
-	const notExecutable, notFound = 126, 127
-	return v.Outcome == Failure && v.Reason != TooSlow && !v.Trips && v.ExitCode != notExecutable && v.ExitCode != notFound
+	return v.Outcome == Failure && v.Reason != TooSlow && !v.Trips && v.ExitCode != CodeNotExecutable && v.ExitCode != CodeNotFound
 }
 
 // Entry gives the run's line of history, which still lacks its time and place.

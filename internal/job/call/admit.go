@@ -2,30 +2,14 @@ package call
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
-	"math/rand/v2"
+	"fmt"
 	"time"
-
-	"golang.org/x/term"
 
 	"cb/internal/breaker"
 	"cb/internal/notify/alert"
 	"cb/store"
 )
-
-// admission is the final decision about a call, and the lost runs that it recorded on the way.
-type admission struct {
-	decision
-	losses []breaker.Event
-}
-
-// decision is the circuit's answer. One of its fields is set.
-type decision struct {
-	grant   *grant
-	refusal *refusal
-}
 
 // grant is the right to run. Whoever has it must release its reservation.
 type grant struct {
@@ -41,76 +25,228 @@ type refusal struct {
 	fault   error // of the store, if the skip is not recorded
 }
 
-// A lock is often free again in a moment, so a waiting call asks again quickly at first. Later
-// it asks just often enough to start the job within a second.
-const firstPause, longestPause = 25 * time.Millisecond, 850 * time.Millisecond
+// admission is a call on its way to a grant or a refusal. It asks the circuit in rounds, each of
+// which has one --store-timeout.
+type admission struct {
+	*Call
+	stopped  context.Context
+	pings    *alert.Pings
+	warn     func(error)
+	deadline time.Time     // of --wait
+	pause    time.Duration // the next of that wait
+	round
 
-// admit sleeps for the splay, and then asks the circuit until the answer is final. In between
-// it records lost runs, and waits out a refusal for up to --wait, with no lock and no registration.
-func (c *Call) admit(stopped context.Context, pings *alert.Pings) (a admission, err error) {
+	grant     *grant
+	refusal   *refusal        // the latest that was read; it stands if the store fails before it says otherwise
+	losses    []breaker.Event // the lost runs that were recorded on the way
+	lossTries int             // how often the call may still stop to record some
+}
+
+// round is what a call knows and holds while it asks the circuit once.
+type round struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	request breaker.Request // with the facts from outside the circuit
+	view    store.View
+	answer  breaker.Event // to the request; zero if the last step failed
+	held    reservation
+	orphans []orphanLock  // those of the call's locks that killed runs still have
+	lost    []breaker.Run // to be recorded before the call decides
+}
+
+// step is what an admission does next. A healthy call without a lock takes the first two and commits.
+type step int
+
+const (
+	stepBegin step = iota
+	stepRead
+	stepLock
+	stepCommit
+	stepRecordLoss
+	stepWait
+	stepDone
+)
+
+// admit sleeps for the splay, and then asks the circuit until the answer is final. It ends with a
+// grant, or else a refusal. Only a grant holds a registration or a lock afterwards.
+func (c *Call) admit(stopped context.Context, pings *alert.Pings) (*admission, error) {
 	if c.Settings.Splay > 0 || c.Settings.Wait > 0 {
 		c.Signals.AwaitAll()
 	}
-	if err := c.splay(stopped); err != nil {
-		return a, err
+	err := c.splay(stopped)
+	a := &admission{
+		Call: c, stopped: stopped, pings: pings, warn: c.Log.WarnOnce(),
+		deadline: c.Clock.Now().Add(c.Settings.Wait), pause: firstPause, lossTries: mostLossTries,
 	}
-	deadline := c.Clock.Now().Add(c.Settings.Wait)
-	lossTries, warn := mostLossTries, c.Log.WarnOnce()
-	for pause := firstPause; ; {
-		canWait := c.Clock.Now().Before(deadline)
-		a.decision, err = c.decide(stopped, question{canWait: canWait, heedsLosses: lossTries > 0, lastRefusal: a.refusal, warn: warn})
+	for next := stepBegin; next != stepDone && err == nil; {
+		var fault error
+		switch next {
+		case stepBegin:
+			next = a.begin()
+		case stepRead:
+			next, fault = a.read()
+		case stepLock:
+			next, fault = a.lock()
+		case stepCommit:
+			next, fault = a.commit()
+		case stepRecordLoss:
+			a.endRound()
+			next, err = a.recordLoss()
+		default:
+			a.endRound()
+			next, err = a.wait()
+		}
+		if fault != nil && stopped.Err() == nil {
+			next, err = a.withoutStore(fault)
+		}
+		if stopped.Err() != nil && err == nil {
+			a.grant, err = nil, context.Cause(stopped)
+		}
+	}
+	a.endRound()
+	return a, err
+}
 
-		if lost, found := errors.AsType[*lostRuns](err); found {
-			lossTries--
-			loss, err := c.recordLoss(stopped, lost, a.losses)
-			if err != nil {
-				if !errors.Is(err, store.ErrNotLost) {
-					lossTries = 0 // they are left to a later call
-				}
-				continue
-			}
-			a.losses, a.refusal = append(a.losses, loss), refusalAfter(&loss, lost.request)
-			if err := c.announceLoss(stopped, &loss, pings); err != nil {
-				return a, err
-			}
-			continue
-		}
+// begin starts a round.
+func (a *admission) begin() step {
+	a.round = round{}
+	a.ctx, a.cancel = a.Client.Within(a.stopped)
+	a.newRequest(a.Clock.Now().Before(a.deadline))
+	return stepRead
+}
 
-		if err != nil || a.grant != nil || !canWait || a.refusal.event.Verdict != breaker.Wait {
-			return a, err
-		}
-		left := deadline.Sub(c.Clock.Now())
-		if left <= 0 && a.refusal.fault != nil {
-			return a, nil // asking once more would only cost another --store-timeout
-		}
-		if err := c.Clock.Sleep(stopped, min(a.refusal.worthWaiting(pause), left)); err != nil {
-			return a, err
-		}
-		pause = min(2*pause, longestPause)
+// newRequest has an ID of its own, since a store never takes back a registration that was released.
+func (a *admission) newRequest(canWait bool) {
+	s := a.Settings
+	// Registering the run with the first read saves a second one. A call must not do so if anything
+	// but its own circuit can refuse it, or if it may have to wait: its registration would then pass
+	// for a run. cb allow has neither a registration nor a lock.
+	atOnce := !a.hasJob() || !canWait && !a.takesLocks() && len(s.Needs) == 0 && s.MinInterval == 0
+	a.request = breaker.Request{Caller: a.caller(a.Client.Caller().ID), Force: s.Force, CanWait: canWait, Quiet: a.isQuiet(), Prepared: atOnce}
+}
+
+// read reads the circuit, and works out its answer in memory. Only a call that would run goes on to
+// its locks, so one that the circuit refuses cannot keep out one that it admits.
+func (a *admission) read() (step, error) {
+	hasOrphans, err := a.query()
+	if err == nil {
+		err = a.ask()
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case len(a.lost) > 0:
+		return stepRecordLoss, nil
+	case a.answer.Verdict == breaker.Prepare:
+		return stepLock, nil
+	case hasOrphans && a.held.lease != nil: // a lock's owner was killed between the two reads, and its job lives on
+		a.release(a.ctx)
+		a.request.ID, a.request.Prepared = a.Client.Caller().ID, false
+		return stepLock, nil
+	}
+	return stepCommit, nil
+}
+
+// ask works out in memory what the circuit answers to the request, and notes whether a refusal
+// stands. A wait in runs does not, since it would never end if it could not be counted down.
+func (a *admission) ask() (err error) {
+	a.answer, err = store.Try(&a.view.Circuit, &a.request, a.view.Now)
+	switch verdict := a.answer.Verdict; {
+	case verdict == breaker.Admit, a.view.Circuit.SpendsARun(a.answer.Reason):
+		a.refusal = nil
+	case verdict == breaker.Skip, verdict == breaker.Wait:
+		a.refusal = &refusal{event: a.answer, request: a.request}
+	}
+	return err
+}
+
+// lock takes the call's locks, and then reads again to see the result of their last owner.
+func (a *admission) lock() (_ step, err error) {
+	if a.held.locks, a.request.Overlap, err = a.takeLocks(a.ctx, a.orphans); err != nil {
+		return 0, lockError{err}
+	}
+	if a.request.Overlap != "" {
+		return stepCommit, a.ask()
+	}
+	a.request.Prepared = true
+	return stepRead, nil
+}
+
+// commit has the store apply the request, if that changes the circuit. The store applies it to
+// the circuit as it is by then, and its answer replaces the one that was worked out in memory.
+func (a *admission) commit() (_ step, err error) {
+	if err = a.view.Unwritable; err == nil && a.answer.Changed {
+		a.answer, err = a.apply(a.ctx, store.Change{Op: &a.request, Registration: a.held.registration, StaysIfAdmitted: true})
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case a.answer.Verdict == breaker.Prepare: // the refusal ended before it was stored
+		a.refusal, a.orphans = nil, nil
+		a.newRequest(a.request.CanWait)
+		return stepRead, nil
+	case a.answer.Verdict == breaker.Admit:
+		a.grant = &grant{reservation: a.held, ticket: a.answer.Ticket}
+		return stepDone, nil
+	}
+	return a.refuse(refusal{event: a.answer, request: a.request}), nil
+}
+
+func (a *admission) refuse(r refusal) step {
+	if a.refusal = &r; a.request.CanWait && r.event.Verdict == breaker.Wait {
+		return stepWait
+	}
+	return stepDone
+}
+
+// withoutStore decides after a fault of the store. An error means that the job must not run.
+func (a *admission) withoutStore(fault error) (step, error) {
+	noLock, lockFailed := errors.AsType[lockError](fault)
+	if lockFailed {
+		fault = noLock.error
+	}
+	fault = a.Client.Named(fault)
+	if a.Settings.RequireStore {
+		return 0, fmt.Errorf("not run, because of --require-store: %w", fault)
+	}
+	if a.refusal != nil {
+		return a.refuse(refusal{a.refusal.event, a.refusal.request, fault}), nil
+	}
+
+	// The locks are apart from the state, and may still work.
+	if !lockFailed && a.request.Overlap == "" && a.held.lease == nil {
+		var err error
+		a.held.locks, a.request.Overlap, err = a.takeLocks(a.ctx, a.orphans)
+		lockFailed = err != nil
+	}
+	switch {
+	case lockFailed:
+		return 0, fmt.Errorf("not run, because the lock for %s cannot be had: %w", a.lockFlag(), fault)
+	case a.request.Overlap != "":
+		a.request.Force = true // nothing is known of the circuit, so only the lock can refuse
+		return a.refuse(refusal{breaker.Circuit{}.Apply(&a.request, a.Clock.Now()), a.request, fault}), nil
+	}
+	a.Log.Warn(fmt.Errorf("running unguarded: %w", fault))
+	a.grant = &grant{a.held, breaker.Ticket{Late: true, Began: a.Clock.Now()}, true}
+	return stepDone, nil
+}
+
+// endRound gives up what the call holds, unless it is to run.
+func (a *admission) endRound() {
+	if a.ctx == nil {
+		return
+	}
+	defer a.cancel()
+	if a.grant == nil {
+		deadline, _ := a.ctx.Deadline()
+		tidying, cancel := context.WithDeadline(context.Background(), deadline) // which no signal cancels
+		defer cancel()
+		a.release(tidying)
 	}
 }
 
-// worthWaiting shortens a pause to the end of the cooldown, and by a random share that
-// spreads a crowd out.
-func (r *refusal) worthWaiting(pause time.Duration) time.Duration {
-	pause -= rand.N(pause / 8)
-	if end := r.event.Circuit.Status(r.event.Now).RetryAt; !end.IsZero() && r.fault == nil {
-		return min(pause, end.Sub(r.event.Now))
-	}
-	return pause
-}
-
-// splay sleeps for this host's and circuit's share of --splay. Someone who has typed the
-// command, or forces it, is not kept waiting.
-func (c *Call) splay(ctx context.Context) error {
-	if c.Settings.Splay == 0 || c.Settings.Force || term.IsTerminal(0) {
-		return nil
-	}
-	return c.Clock.Sleep(ctx, shareOf(c.Settings.Splay, c.Client.Host, c.Name))
-}
-
-// shareOf uses SHA-256, because quicker hashes give similar names similar shares.
-func shareOf(whole time.Duration, host, circuit string) time.Duration {
-	sum := sha256.Sum256([]byte(host + "\x00" + circuit))
-	return time.Duration(float64(whole) * float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32))
+func (a *admission) release(ctx context.Context) {
+	a.held.release(ctx)
+	a.held = reservation{}
 }

@@ -69,10 +69,9 @@ func (c *Call) finish(o outcome, losses lossAlerts, pings *alert.Pings) (int, er
 // giveUp ends a call that has no outcome. Unless a signal stopped it, cb will exit 125, and
 // the monitors hear of that.
 func (c *Call) giveUp(cause error, pings *alert.Pings) error {
-	const exitCode = 125
 	if _, stopped := errors.AsType[proc.Stop](cause); !stopped {
 		c.Signals.Release()
-		pings.End(c.Client.Caller().ID, alert.Result{Outcome: breaker.Failure, ExitCode: exitCode, Line: cause.Error()})
+		pings.End(c.Client.Caller().ID, alert.Result{Outcome: breaker.Failure, ExitCode: breaker.CodeError, Line: cause.Error()})
 		c.awaitPings(pings, &breaker.Event{}, false)
 	}
 	return cause

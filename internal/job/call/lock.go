@@ -65,8 +65,8 @@ func (c *Call) lockIDs(held locks) (ids []uint64) {
 	return ids
 }
 
-// lock takes the call's locks, but none that an orphan has. If it cannot, it says who is in the way.
-func (c *Call) lock(ctx context.Context, orphans []orphanLock) (won locks, owner string, _ error) {
+// takeLocks takes the call's locks, but none that an orphan has. If it cannot, it says who is in the way.
+func (c *Call) takeLocks(ctx context.Context, orphans []orphanLock) (won locks, owner string, _ error) {
 	if owner = c.blockedBy(orphans); owner != "" || !c.takesLocks() {
 		return won, owner, nil
 	}

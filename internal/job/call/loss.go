@@ -2,6 +2,7 @@ package call
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"cb/internal/breaker"
@@ -15,33 +16,28 @@ import (
 // mostLossTries is how often one call stops to record lost runs. More are left to the next.
 const mostLossTries = 5
 
-// lostRuns keeps a call from deciding: these runs must be recorded first, since that can open
-// the circuit.
-type lostRuns struct {
-	runs    []breaker.Run
-	request breaker.Request // that was to be decided
-}
-
-func (*lostRuns) Error() string { return "the circuit has lost runs" }
-
-// recordLoss records lost runs as a death by KILL, by this call's rules. The runs of one crash
-// can come to light one by one, and are still one failure.
-func (c *Call) recordLoss(stopped context.Context, lost *lostRuns, earlier []breaker.Event) (breaker.Event, error) {
-	ctx, cancel := c.Client.Within(stopped)
+// recordLoss records lost runs as a death by KILL, by this call's rules. That comes before the call
+// decides, since it can open the circuit. The runs of one crash can come to light one by one, and
+// are still one failure.
+func (a *admission) recordLoss() (step, error) {
+	ctx, cancel := a.Client.Within(a.stopped)
 	defer cancel()
-	result := c.Settings.Judge.Judge(breaker.Result{ExitCode: proc.CodeKilled})
-	if slices.ContainsFunc(earlier, func(ev breaker.Event) bool { return ev.Outcome == breaker.Failure }) {
+	result := a.Settings.Judge.Judge(breaker.Result{ExitCode: breaker.CodeKilled})
+	if slices.ContainsFunc(a.losses, func(ev breaker.Event) bool { return ev.Outcome == breaker.Failure }) {
 		result.Outcome = breaker.Ignored
 	}
-	op := &breaker.Loss{Finish: c.finishOp(lost.request.ID, breaker.Ticket{}, result), Runs: lost.runs}
-	return c.apply(ctx, store.Change{Op: op, Lost: lost.runs})
-}
-
-// refusalAfter gives the refusal that stands if the store fails before the call has asked again.
-func refusalAfter(loss *breaker.Event, request breaker.Request) *refusal {
-	r := &reading{view: store.View{Circuit: loss.Circuit, Now: loss.Now}, request: request}
-	_ = r.ask() // with no answer, nothing stands
-	return r.refusalThatStands(nil)
+	a.lossTries--
+	op := &breaker.Loss{Finish: a.finishOp(a.request.ID, breaker.Ticket{}, result), Runs: a.lost}
+	loss, err := a.apply(ctx, store.Change{Op: op, Lost: a.lost})
+	if err != nil {
+		if !errors.Is(err, store.ErrNotLost) {
+			a.lossTries = 0 // they are left to a later call
+		}
+		return stepBegin, nil
+	}
+	a.losses, a.refusal, a.view = append(a.losses, loss), nil, store.View{Circuit: loss.Circuit, Now: loss.Now}
+	_ = a.ask() // for the refusal that stands if the store fails before the call has asked again
+	return stepBegin, a.announceLoss(a.stopped, &loss, a.pings)
 }
 
 // announceLoss pings, runs the hook and prints, all before the call decides for itself.

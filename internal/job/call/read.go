@@ -9,21 +9,10 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
+	"cb/internal/human"
 	"cb/internal/job/proc"
 	"cb/store"
 )
-
-// reading is a circuit as a call found it, and what that circuit would answer. It takes 5 KB, so it
-// is passed by pointer: copies in each step's frame would make the stack grow on every call.
-type reading struct {
-	reservation
-	view    store.View
-	request breaker.Request // with the facts from outside the circuit
-	answer  breaker.Event   // zero if the read failed
-
-	orphans []orphanLock  // those of the call's locks that killed runs still have
-	lost    []breaker.Run // to be recorded before the call decides
-}
 
 // reservation is what a call holds in the store for its run.
 type reservation struct {
@@ -42,52 +31,44 @@ func (r reservation) release(ctx context.Context) {
 	}
 }
 
-// read reads the circuit and all else that bears on the request. If the request is prepared, it
+// query reads the circuit and all else that bears on the request. If the request is prepared, it
 // registers the run in the same step. For most calls it makes one request of the store.
-func (c *Call) read(ctx context.Context, q question, request breaker.Request, held locks) (r *reading, err error) {
-	r = &reading{reservation: reservation{locks: held, run: breaker.Run{ID: request.ID}}, request: request}
-	query := store.Query{Name: c.Name, Locks: c.lockIDs(held)}
-	if request.Prepared && c.hasJob() {
-		r.run = c.newRun(request.ID, query.Locks)
-		query.Run = &r.run
+func (a *admission) query() (hasOrphans bool, err error) {
+	request, query := &a.request, store.Query{Name: a.Name, Locks: a.lockIDs(a.held.locks)}
+	a.answer, a.held.run = breaker.Event{}, breaker.Run{ID: request.ID}
+	if request.Prepared && a.hasJob() {
+		a.held.run = a.newRun(request.ID, query.Locks)
+		query.Run = &a.held.run
 	}
-	r.view, err = c.Client.Store.Query(ctx, query)
-	r.registration, r.request.Registered = r.view.Registration, r.view.Registration != nil
+	a.view, err = a.Client.Store.Query(a.ctx, query)
+	a.held.registration, request.Registered = a.view.Registration, a.view.Registration != nil
 	if err != nil {
-		return r, err
+		return false, err
 	}
 
 	var runs []breaker.Run
-	runs, r.request.EndedRuns = c.inspectRuns(ctx, &r.view)
-	r.orphans = c.orphanLocks(ctx, &r.view, runs, query.Locks)
-	if q.heedsLosses && r.view.Unwritable == nil {
-		r.lost = c.lostAmong(runs)
+	runs, request.EndedRuns = a.inspectRuns(a.ctx, &a.view)
+	orphans := a.orphanLocks(a.ctx, &a.view, runs, query.Locks)
+	a.orphans = append(a.orphans, orphans...)
+	if a.lossTries > 0 && a.view.Unwritable == nil {
+		a.lost = a.lostAmong(runs)
 	}
 	if !request.Prepared {
-		r.request.Overlap = c.blockedBy(r.orphans)
+		request.Overlap = a.blockedBy(a.orphans)
 	}
-	if isFirst := !request.Prepared || !c.hasJob(); isFirst && !request.Force {
-		if r.request.RunningSince, err = c.newestRun(ctx, q, &r.view.Circuit); err != nil {
-			return r, err
-		}
-		if r.request.Needs, err = c.unmetNeed(ctx, q); err != nil {
-			return r, err
+	if isFirst := !request.Prepared || !a.hasJob(); isFirst && !request.Force {
+		if request.RunningSince, err = a.newestRun(); err == nil {
+			request.Needs, err = a.unmetNeed()
 		}
 	}
-	return r, r.ask()
-}
-
-// ask works out in memory what the circuit answers to the request.
-func (r *reading) ask() (err error) {
-	r.answer, err = store.Try(&r.view.Circuit, &r.request, r.view.Now)
-	return err
+	return len(orphans) > 0, err
 }
 
 func (c *Call) newRun(id uint64, locks []uint64) breaker.Run {
 	const longestHost = 64
 	s, host := c.Settings, c.Client.Host
 	return breaker.Run{
-		ID: id, Circuit: c.Name, Host: host[:min(len(host), longestHost)], PID: os.Getpid(), Origin: proc.Origin(),
+		ID: id, Circuit: c.Name, Host: human.Head(host, longestHost), PID: os.Getpid(), Origin: proc.Origin(),
 		Forced: s.Force, Claims: s.MinInterval > 0, Locks: locks, Timeout: s.Timeout,
 	}
 }
@@ -117,49 +98,50 @@ func (c *Call) lostAmong(runs []breaker.Run) (lost []breaker.Run) {
 }
 
 // newestRun gives the start of the newest run that is going, for --min-interval.
-func (c *Call) newestRun(ctx context.Context, q question, circuit *breaker.Circuit) (began time.Time, _ error) {
-	if c.Settings.MinInterval == 0 {
+func (a *admission) newestRun() (began time.Time, _ error) {
+	if a.Settings.MinInterval == 0 {
 		return began, nil
 	}
-	runs, err := c.Client.Runs(ctx, c.Name)
+	circuit := &a.view.Circuit
+	runs, err := a.Client.Runs(a.ctx, a.Name)
 	for _, r := range runs {
 		// The circuit itself counts the run that has its claim, and stops the moment that it fails.
 		if r.InProgress() && circuit.Began(&r) && (r.ID != circuit.Claim.ID || r.State == breaker.Orphaned) {
 			began = r.Started
 		}
 	}
-	return began, c.warnUnlessRequired(q, "the runs that are going", err)
+	return began, a.warnUnlessRequired("the runs that are going", err)
 }
 
 // unmetNeed describes the first needed circuit that is not closed, or gives "".
-func (c *Call) unmetNeed(ctx context.Context, q question) (unmet string, _ error) {
-	if len(c.Settings.Needs) == 0 {
+func (a *admission) unmetNeed() (unmet string, _ error) {
+	if len(a.Settings.Needs) == 0 {
 		return "", nil
 	}
-	l, err := c.Client.Read(ctx, c.Settings.Needs...)
+	l, err := a.Client.Read(a.ctx, a.Settings.Needs...)
 	for i := range l.Circuits {
 		needed := &l.Circuits[i]
 		if state := needed.Status(l.Now).State; state != breaker.Closed && unmet == "" {
 			unmet = fmt.Sprintf("%s, which is %s", needed.Name, state)
 		}
-		if err == nil && !needed.Exists() && !c.hasRuns(ctx, needed.Name) {
-			q.warn(fmt.Errorf("--needs %s names no circuit in the store %s, and is ignored", hint.Quote(needed.Name), c.Client))
+		if err == nil && !needed.Exists() && !a.hasRuns(needed.Name) {
+			a.warn(fmt.Errorf("--needs %s names no circuit in the store %s, and is ignored", hint.Quote(needed.Name), a.Client))
 		}
 	}
-	return unmet, c.warnUnlessRequired(q, "the needed circuits", err)
+	return unmet, a.warnUnlessRequired("the needed circuits", err)
 }
 
-func (c *Call) hasRuns(ctx context.Context, name string) bool {
-	runs, _ := c.Client.Runs(ctx, name) // it only saves a warning
+func (a *admission) hasRuns(name string) bool {
+	runs, _ := a.Client.Runs(a.ctx, name) // it only saves a warning
 	return len(runs) > 0
 }
 
 // warnUnlessRequired lets a call go on when something beyond its own circuit cannot be read, since
 // that circuit may still refuse it.
-func (c *Call) warnUnlessRequired(q question, what string, err error) error {
-	if err == nil || c.Settings.RequireStore {
+func (a *admission) warnUnlessRequired(what string, err error) error {
+	if err == nil || a.Settings.RequireStore {
 		return err
 	}
-	q.warn(fmt.Errorf("cannot read %s: %w", what, err))
+	a.warn(fmt.Errorf("cannot read %s: %w", what, err))
 	return nil
 }

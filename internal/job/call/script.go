@@ -17,7 +17,7 @@ func (c *Call) Allow(rules config.Flags) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if a.refusal != nil {
+	if a.grant == nil {
 		return c.finish(c.skip(a.refusal, nil), c.sendLossAlerts(a.losses), nil)
 	}
 	c.Signals.Release()

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"os"
 	"path"
 	"strconv"
 	"strings"
@@ -17,14 +18,14 @@ func hasRoomFor(more uint64) bool {
 		return false
 	}
 	needed := uint64(system.Procs) + more
-	for line := range strings.Lines(readSmall("/proc/self/cgroup")) {
+	for line := range strings.Lines(readText("/proc/self/cgroup")) {
 		_, line, _ = strings.Cut(strings.TrimSpace(line), ":")
 		controller, group, _ := strings.Cut(line, ":")
 		if controller != "" && controller != "pids" { // the one line of version 2 names none
 			continue
 		}
 		for above := ""; above != group; above, group = group, path.Dir(group) {
-			text := readSmall(path.Join("/sys/fs/cgroup", controller, group, "pids.max"))
+			text := readText(path.Join("/sys/fs/cgroup", controller, group, "pids.max"))
 			if most, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64); err == nil && most < needed {
 				return false
 			}
@@ -33,15 +34,8 @@ func hasRoomFor(more uint64) bool {
 	return limit.Cur >= needed
 }
 
-// readSmall gives the start of one of the kernel's files, or "". Every run reads a few, and
-// os.ReadFile would offer each to the poller first.
-func readSmall(name string) string {
-	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return ""
-	}
-	defer unix.Close(fd)
-	var text [2048]byte
-	n, _ := unix.Read(fd, text[:])
-	return string(text[:max(n, 0)])
+// readText gives one of the kernel's files, or "" if this system lacks it.
+func readText(name string) string {
+	text, _ := os.ReadFile(name)
+	return string(text)
 }

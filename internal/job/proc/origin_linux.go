@@ -23,7 +23,7 @@ type origin struct {
 var place = sync.OnceValue(func() string {
 	var namespace unix.Stat_t
 	const enough = 13 // characters of a random UUID
-	boot := readSmall("/proc/sys/kernel/random/boot_id")
+	boot := readText("/proc/sys/kernel/random/boot_id")
 	if len(boot) < enough || unix.Stat("/proc/self/ns/pid", &namespace) != nil {
 		return ""
 	}

@@ -13,15 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
-)
 
-// The exit codes that stand for something other than the command's own.
-const (
-	CodeTimedOut      = 124
-	CodeNotExecutable = 126
-	CodeNotFound      = 127
-	CodeKilled        = codeSignal + int(syscall.SIGKILL)
-	codeSignal        = 128 // plus the signal's number
+	"cb/internal/breaker"
 )
 
 // Command is what to run. The child inherits all that is not set here.
@@ -95,9 +88,9 @@ func (c Command) Run(signals *Signals) Exit {
 	exit.TimedOut = timedOut()
 	switch {
 	case exit.TimedOut:
-		exit.Code = CodeTimedOut
+		exit.Code = breaker.CodeTimedOut
 	case status.Signaled():
-		exit.Signal, exit.Code = status.Signal(), codeSignal+int(status.Signal())
+		exit.Signal, exit.Code = status.Signal(), breaker.CodeSignal+int(status.Signal())
 	default:
 		exit.Code = status.ExitStatus()
 	}

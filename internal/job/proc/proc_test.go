@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"cb/internal/breaker"
 	"cb/internal/hint"
 )
 
@@ -28,7 +29,7 @@ func runScript(t *testing.T, script string, change func(*Command)) (Exit, *Outpu
 func TestHowACommandEnded(t *testing.T) {
 	for script, want := range map[string]Exit{
 		"exit 3":        {Code: 3},
-		"kill -USR1 $$": {Code: codeSignal + int(syscall.SIGUSR1), Signal: syscall.SIGUSR1},
+		"kill -USR1 $$": {Code: breaker.CodeSignal + int(syscall.SIGUSR1), Signal: syscall.SIGUSR1},
 	} {
 		exit, _ := runScript(t, script, nil)
 		if exit.Code != want.Code || exit.Signal != want.Signal || exit.Usage.MaxRSS < 100<<10 || exit.Duration <= 0 {
@@ -40,7 +41,7 @@ func TestHowACommandEnded(t *testing.T) {
 func TestATimeoutEndsTheWholeTree(t *testing.T) {
 	tree := NewTree()
 	exit, _ := runScript(t, "(trap '' TERM; sleep 600) & sleep 600", func(c *Command) { c.Tree, c.Timeout = tree, 50*time.Millisecond })
-	if exit.Code != CodeTimedOut || exit.Survivors || tree.IsAlive() {
+	if exit.Code != breaker.CodeTimedOut || exit.Survivors || tree.IsAlive() {
 		t.Errorf("%+v, and the tree is alive: %v", exit, tree.IsAlive())
 	}
 }
@@ -60,7 +61,7 @@ func TestTheEndsOfTheStreams(t *testing.T) {
 func TestWhatNeedsAShellGetsAHint(t *testing.T) {
 	for word, want := range map[string]bool{"cd": true, "LANG=C": true, "ls /tmp | wc": true, "no-such-program": false, "./no/such": false} {
 		exit := Command{Args: []string{word}}.Run(NewSignals(ignoreStop))
-		if exit.Code != CodeNotFound || strings.Contains(hint.Of(exit.Err), "sh -c") != want {
+		if exit.Code != breaker.CodeNotFound || strings.Contains(hint.Of(exit.Err), "sh -c") != want {
 			t.Errorf("%q: exit code %d and the hint %q", word, exit.Code, hint.Of(exit.Err))
 		}
 	}

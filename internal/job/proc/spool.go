@@ -122,8 +122,8 @@ func (r *spoolReader) Close() error {
 	return r.spool.file.Close()
 }
 
-// createUnlinked makes a temporary file that has a name only for a moment.
-func createUnlinked() (*os.File, error) {
+// CreateUnnamed makes a temporary file that has a name only for a moment.
+func CreateUnnamed() (*os.File, error) {
 	file, err := os.CreateTemp("", "cb-")
 	if err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cb/internal/breaker"
 	"cb/internal/hint"
 )
 
@@ -26,9 +27,9 @@ var errNotFound = errors.New("not found")
 
 func codeOf(startErr error) int {
 	if errors.Is(startErr, errNotFound) {
-		return CodeNotFound
+		return breaker.CodeNotFound
 	}
-	return CodeNotExecutable
+	return breaker.CodeNotExecutable
 }
 
 // start forks by the system call, since os/exec finds commands by other rules

@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"time"
 
+	"cb/internal/breaker"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -32,5 +34,5 @@ func (s Stop) Obey() {
 		_ = syscall.Kill(os.Getpid(), syscall.Signal(s))
 		time.Sleep(time.Second) // another thread may be the one to take it
 	}
-	os.Exit(codeSignal + int(s))
+	os.Exit(breaker.CodeSignal + int(s))
 }

@@ -98,13 +98,3 @@ func ownChildren() (pids []int) {
 	}
 	return pids
 }
-
-// CreateUnnamed makes a temporary file that never has a name, so that not even a
-// kill can leave it behind. Some file systems cannot do that.
-func CreateUnnamed() (*os.File, error) {
-	file, err := os.OpenFile(os.TempDir(), os.O_RDWR|unix.O_TMPFILE, 0o600)
-	if err != nil {
-		return createUnlinked()
-	}
-	return file, nil
-}

@@ -50,6 +50,3 @@ func processes() (table []process) {
 	}
 	return table
 }
-
-// CreateUnnamed makes a temporary file that nothing else can open.
-func CreateUnnamed() (*os.File, error) { return createUnlinked() }
