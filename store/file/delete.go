@@ -78,5 +78,5 @@ func (t *tx) eachOf(name string, visit func(bucket string, key, value []byte)) e
 }
 
 func spansOf(name string) map[string]pages.Span {
-	return map[string]pages.Span{circuitsBucket: pages.Key([]byte(name)), historyBucket: slotsOf(name), outputBucket: slotsOf(name), pastBucket: slotsOf(name)}
+	return map[string]pages.Span{circuitsBucket: pages.Key([]byte(name)), historyBucket: positionsOf(name), outputBucket: positionsOf(name), pastBucket: positionsOf(name)}
 }

@@ -1,5 +1,5 @@
 // Package file is the store in a bbolt file, with two small files beside it: one whose
-// bytes are locked as leases, and one with the marks of the runs that are going.
+// bytes are locked as leases, and the registry of the runs that are going.
 //
 // An open bbolt handle shuts out every other process, so each method locks the file,
 // does its work and unlocks it again.
@@ -20,11 +20,11 @@ import (
 
 // The buckets of a state file.
 const (
-	metaBucket     = "cb.meta"     // formatKey, and an endedKey for each slot of the marks
+	metaBucket     = "cb.meta"     // formatKey, and an endedKey for each cell of the registry
 	circuitsBucket = "cb.circuits" // name → circuit
-	historyBucket  = "cb.history"  // format.SlotKey → entry
-	outputBucket   = "cb.output"   // format.SlotKey → output, or a ring's count; made when first needed
-	pastBucket     = "cb.past"     // format.SlotKey → chunk of days or outages; made when first needed
+	historyBucket  = "cb.history"  // format.PositionKey → entry
+	outputBucket   = "cb.output"   // format.PositionKey → output, or a ring's count; made when first needed
+	pastBucket     = "cb.past"     // format.PositionKey → chunk of days or outages; made when first needed
 
 	formatKey = "format" // its value has no fields, and the version of the release that made the file
 )
@@ -38,8 +38,8 @@ type Store struct {
 	unusable error       // when set, the answer to every call
 	seen     atomic.Bool // an earlier call found the file in use
 
-	leases, marks sideFile
-	ownSlots      sync.Map // of the marks; the kernel does not report a process's locks to itself
+	leases, registry sideFile
+	ownCells         sync.Map // of the registry; the kernel does not report a process's locks to itself
 }
 
 // Open returns the store at a path. It does no I/O.
@@ -49,7 +49,7 @@ func Open(path string, options store.Options) *Store {
 	}
 	s := &Store{options: options, path: path}
 	s.leases.store, s.leases.suffix = s, ".lock"
-	s.marks.store, s.marks.suffix = s, ".runs"
+	s.registry.store, s.registry.suffix = s, ".runs"
 	return s
 }
 
@@ -63,10 +63,10 @@ func Unavailable(cause error) *Store {
 
 func (s *Store) String() string { return s.path }
 
-// Close does nothing, since no file stays open but for a lease or a mark.
+// Close does nothing, since no file stays open but for a lease or a registration.
 func (s *Store) Close() error { return nil }
 
-// Query implements store.Store. The mark is made under the file's lock, so no change
+// Query implements store.Store. The registration is made under the file's lock, so no change
 // comes between it and the reading.
 func (s *Store) Query(ctx context.Context, q store.Query) (v store.View, _ error) {
 	err := s.transact(ctx, true, func(t *tx) (err error) {
@@ -100,7 +100,7 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (ev breaker.Even
 		}
 		ended := lost
 		if change.Deregisters(&ev) {
-			ended = append(ended, change.Registration.(*mark).slotted)
+			ended = append(ended, change.Registration.(*registration).registered)
 		}
 		if ev.Changed {
 			if err := t.save(&ev, change.Output, ended); err != nil {
@@ -111,7 +111,7 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (ev breaker.Even
 		if change.Deregisters(&ev) {
 			change.Registration.Release(ctx)
 		}
-		return s.clearSlots(lost)
+		return s.clearCells(lost)
 	})
 	if err != nil {
 		return breaker.Event{}, err
@@ -122,26 +122,26 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (ev breaker.Even
 	return ev, nil
 }
 
-// save commits all that came of an op, and that the runs in these slots are recorded.
-func (t *tx) save(ev *breaker.Event, output *store.KeptOutput, ended []slotted) error {
+// save commits all that came of an op, and that the runs in these cells are recorded.
+func (t *tx) save(ev *breaker.Event, output *store.KeptOutput, ended []registered) error {
 	name := ev.Circuit.Name
 	record, err := format.EncodeCircuit(&ev.Circuit)
 	if err != nil {
 		return err
 	}
-	slots, err := format.EncodeEntries(name, ev.Logged)
+	entries, err := format.EncodeEntries(name, ev.Logged)
 	if err != nil {
 		return err
 	}
 	t.put(circuitsBucket, []byte(name), record)
-	for slot, value := range slots {
-		t.put(historyBucket, format.SlotKey(name, slot), value)
+	for position, value := range entries {
+		t.put(historyBucket, format.PositionKey(name, position), value)
 	}
 	if err := t.keepPast(ev); err != nil {
 		return err
 	}
 	for _, run := range ended {
-		t.putNumber(metaBucket, endedKey(run.slot), uint64(run.Started.UnixNano()))
+		t.putNumber(metaBucket, endedKey(run.cell), uint64(run.Started.UnixNano()))
 	}
 	if output != nil {
 		if err := t.keep(name, *output, ev.Now); err != nil {
@@ -151,23 +151,23 @@ func (t *tx) save(ev *breaker.Event, output *store.KeptOutput, ended []slotted) 
 	return t.commit()
 }
 
-// keep puts an output into the next slot of its ring. The ring's count lies under the
+// keep puts an output into the next position of its ring. The ring's count lies under the
 // ring's own name. Both are optional, so that on a full disk they do not cost the result.
 func (t *tx) keep(name string, output store.KeptOutput, at time.Time) error {
 	ring := format.OutputRing(&output)
-	count, err := t.number(outputBucket, format.SlotKey(name, ring))
+	count, err := t.number(outputBucket, format.PositionKey(name, ring))
 	if err != nil {
 		return err
 	}
 	output.Time = at
-	key := format.SlotKey(name, ring+strconv.FormatUint(count%store.OutputLimit, 10))
+	key := format.PositionKey(name, ring+strconv.FormatUint(count%store.OutputLimit, 10))
 	value, err := format.EncodeOutput(key, &output)
 	if err != nil {
 		return err
 	}
 	needed := len(t.writes)
 	t.put(outputBucket, key, value)
-	t.putNumber(outputBucket, format.SlotKey(name, ring), count+1)
+	t.putNumber(outputBucket, format.PositionKey(name, ring), count+1)
 	t.writes, t.optional = t.writes[:needed:needed], t.writes[needed:]
 	return nil
 }

@@ -131,7 +131,7 @@ func (l *lease) Check(context.Context) error {
 
 func offsetOf(key string) int64 { return int64(store.LockID(key)) }
 
-// whoHas prefers the owner's own mark, which is right about another container too.
+// whoHas prefers the owner's own registration, which is right about another container too.
 func (s *Store) whoHas(leases *os.File, key string) *store.TakenError {
 	if run, found := s.runWithLock(store.LockID(key)); found {
 		return &store.TakenError{Key: key, Host: run.Host, PID: run.PID}

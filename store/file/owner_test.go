@@ -114,7 +114,7 @@ func TestAnotherFileUnderTheNameOfASideFileKeepsItsMode(t *testing.T) {
 		{"link", "", os.Symlink},
 		{"hard link", "", os.Link},
 		{"renamed", "secret", os.Rename},
-		{"renamed, and as long as a slot", strings.Repeat("x", slotSize), os.Rename},
+		{"renamed, and as long as a cell", strings.Repeat("x", cellSize), os.Rename},
 	} {
 		for _, suffix := range []string{".lock", ".runs"} {
 			path, other := newPath(t), newPath(t)

@@ -18,7 +18,7 @@ func (s *Store) Pasts(ctx context.Context, circuits []*breaker.Circuit, days int
 		for i, c := range circuits {
 			chunks := format.Chunks{}
 			for _, name := range format.ChunksToRead(c, days) {
-				key := format.SlotKey(c.Name, name)
+				key := format.PositionKey(c.Name, name)
 				value, err := t.get(pastBucket, key)
 				if err != nil {
 					return err
@@ -44,7 +44,7 @@ func (t *tx) keepPast(ev *breaker.Event) error {
 		return err
 	}
 	for name, change := range changes {
-		key := format.SlotKey(ev.Circuit.Name, name)
+		key := format.PositionKey(ev.Circuit.Name, name)
 		value, err := t.get(pastBucket, key)
 		if err != nil {
 			return err
@@ -53,9 +53,9 @@ func (t *tx) keepPast(ev *breaker.Event) error {
 		if err != nil {
 			continue // it is a newer release's, and not worth a run's result
 		}
-		for slot := range change {
-			if change[slot] != nil {
-				chunk[slot] = change[slot]
+		for position := range change {
+			if change[position] != nil {
+				chunk[position] = change[position]
 			}
 		}
 		if value, err = format.EncodeChunk(key, chunk); err != nil {

@@ -45,15 +45,15 @@ func (s *Store) Histories(ctx context.Context, names []string) ([]store.History,
 			if err != nil {
 				return err
 			}
-			slots := format.Slots{}
-			err = t.each(historyBucket, slotsOf(name), func(key, value []byte) error {
-				slots[string(key[len(name)+1:])] = bytes.Clone(value)
+			positions := format.Positions{}
+			err = t.each(historyBucket, positionsOf(name), func(key, value []byte) error {
+				positions[string(key[len(name)+1:])] = bytes.Clone(value)
 				return nil
 			})
 			if err != nil {
 				return err
 			}
-			if histories[i], err = format.DecodeHistory(&c, slots, nil); err != nil {
+			if histories[i], err = format.DecodeHistory(&c, positions, nil); err != nil {
 				return err
 			}
 		}
@@ -65,7 +65,7 @@ func (s *Store) Histories(ctx context.Context, names []string) ([]store.History,
 // Outputs implements store.Reader.
 func (s *Store) Outputs(ctx context.Context, name string) (outputs []store.KeptOutput, _ error) {
 	err := s.transact(ctx, false, func(t *tx) error {
-		return t.each(outputBucket, slotsOf(name), func(key, value []byte) error {
+		return t.each(outputBucket, positionsOf(name), func(key, value []byte) error {
 			if isCount := len(key) == len(name)+2; isCount {
 				return nil
 			}
@@ -78,9 +78,9 @@ func (s *Store) Outputs(ctx context.Context, name string) (outputs []store.KeptO
 	return outputs, err
 }
 
-// slotsOf spans every format.SlotKey of a circuit.
-func slotsOf(name string) pages.Span {
-	return pages.Span{First: format.SlotKey(name, ""), Last: format.SlotKey(name, "\xff")}
+// positionsOf spans every format.PositionKey of a circuit.
+func positionsOf(name string) pages.Span {
+	return pages.Span{First: format.PositionKey(name, ""), Last: format.PositionKey(name, "\xff")}
 }
 
 func (t *tx) circuit(name string) (breaker.Circuit, error) {

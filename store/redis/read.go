@@ -52,23 +52,23 @@ func (s *Store) Histories(ctx context.Context, names []string) ([]store.History,
 		if err != nil {
 			return nil, err
 		}
-		slots := format.Slots{}
+		positions := format.Positions{}
 		for pair := range slices.Chunk(stored.list(2), 2) {
-			slots[slotOf(pair.text(0))] = pair.bytes(1)
+			positions[positionOf(pair.text(0))] = pair.bytes(1)
 		}
 		if stored.bytes(0) == nil {
-			clear(slots) // they are of a circuit whose record the server has evicted
+			clear(positions) // they are of a circuit whose record the server has evicted
 		}
-		if histories[i], err = format.DecodeHistory(&f.circuit, slots, f.logged); err != nil {
+		if histories[i], err = format.DecodeHistory(&f.circuit, positions, f.logged); err != nil {
 			return nil, err
 		}
 	}
 	return histories, nil
 }
 
-// slotOf gives the slot that a field of a history stands for. Format 1 wrote the slot's
+// positionOf gives the position that a field of a history stands for. Format 1 wrote the position's
 // byte as a number.
-func slotOf(field string) string {
+func positionOf(field string) string {
 	if n, err := strconv.ParseUint(field, 10, 8); err == nil {
 		return string([]byte{byte(n)})
 	}

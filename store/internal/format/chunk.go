@@ -11,17 +11,17 @@ import (
 	"cb/store/internal/wire"
 )
 
-// A circuit's ended days and outages are two rings of slots, like its history. Each ring is
+// A circuit's ended days and outages are two rings of positions, like its history. Each ring is
 // divided into chunks, days0 to days16 and outages0 to outages4, so that a reader can fetch
 // only the newest days.
 //
 // A chunk can outlive its circuit, as when a server evicts the record. So
 // each value bears the time at which its circuit was created, and counts only for that circuit.
 
-// ChunkSize is how many slots a chunk has. A full one fits half a page of a state file.
+// ChunkSize is how many positions a chunk has. A full one fits half a page of a state file.
 const ChunkSize = 25
 
-// Chunk is the values in a chunk's slots, with nil for one that is empty or stays as it is.
+// Chunk is the values in a chunk's positions, with nil for one that is empty or stays as it is.
 type Chunk [ChunkSize][]byte
 
 // Chunks are a circuit's chunks by name.
@@ -45,7 +45,7 @@ var (
 	outageRing = ring{"outages", store.OutageLimit}
 )
 
-func (r ring) place(serial int) (chunk string, slot int) {
+func (r ring) place(serial int) (chunk string, position int) {
 	return r.prefix + strconv.Itoa(serial%r.size/ChunkSize), serial % ChunkSize
 }
 
@@ -72,14 +72,14 @@ func AllChunks() []string {
 	return ChunksToRead(&breaker.Circuit{Past: breaker.Past{Days: dayRing.size, Outages: outageRing.size}}, dayRing.size)
 }
 
-// EncodePast gives the slots that these days and outages overwrite.
+// EncodePast gives the positions that these days and outages overwrite.
 func EncodePast(c *breaker.Circuit, p store.Past) (Chunks, error) {
 	chunks := Chunks{}
 	var failure error
 	put := func(r ring, serial int, fields func(*wire.Fields)) {
-		name, slot := r.place(serial)
+		name, position := r.place(serial)
 		value, err := wire.Encode([]byte(name), stamped(&c.Created, fields))
-		if chunks.At(name)[slot] = value; err != nil {
+		if chunks.At(name)[position] = value; err != nil {
 			failure = fmt.Errorf("the past of %q: %w", c.Name, err)
 		}
 	}
@@ -114,13 +114,13 @@ func decodeRing[T any](c *breaker.Circuit, r ring, first, end int, chunks Chunks
 			items = append(items, unsaved[at])
 			continue
 		}
-		name, slot := r.place(serial)
-		if chunks[name] == nil || chunks[name][slot] == nil {
+		name, position := r.place(serial)
+		if chunks[name] == nil || chunks[name][position] == nil {
 			continue
 		}
 		var item T
 		var created time.Time
-		if err := wire.Decode([]byte(name), chunks[name][slot], stamped(&created, func(f *wire.Fields) { fields(f, &item) })); err != nil {
+		if err := wire.Decode([]byte(name), chunks[name][position], stamped(&created, func(f *wire.Fields) { fields(f, &item) })); err != nil {
 			return nil, fmt.Errorf("the past of %q is %w", c.Name, err)
 		}
 		if created.Equal(c.Created) && serialOf(&item) == serial {
@@ -165,10 +165,10 @@ func DecodeChunk(key, value []byte) (*Chunk, error) {
 }
 
 func chunkFields(f *wire.Fields, chunk *Chunk) {
-	for slot := range chunk {
-		value := string(chunk[slot])
-		if f.String(wire.Tag(slot+1), &value); f.Reading() && value != "" {
-			chunk[slot] = []byte(value)
+	for position := range chunk {
+		value := string(chunk[position])
+		if f.String(wire.Tag(position+1), &value); f.Reading() && value != "" {
+			chunk[position] = []byte(value)
 		}
 	}
 }

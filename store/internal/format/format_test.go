@@ -123,8 +123,8 @@ func FuzzRecord(f *testing.F) {
 		}
 		for _, op := range ops {
 			ev := c.Apply(op, time.Unix(1.8e9, 0))
-			slots, _ := EncodeEntries("a", ev.Logged)
-			_, err := DecodeHistory(&ev.Circuit, slots, nil)
+			positions, _ := EncodeEntries("a", ev.Logged)
+			_, err := DecodeHistory(&ev.Circuit, positions, nil)
 			must(t, err)
 		}
 	})

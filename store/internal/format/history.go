@@ -11,20 +11,20 @@ import (
 	"cb/store/internal/wire"
 )
 
-// A history is two rings of slots: h0 to h99 for all entries, and f0 to f99 for the
-// failures. A change overwrites slots, and never reads or deletes any.
+// A history is two rings of positions: h0 to h99 for all entries, and f0 to f99 for the
+// failures. A change overwrites positions, and never reads or deletes any.
 //
-// Format 1 had one ring, whose slots are named by a single byte. That ring is left as it
+// Format 1 had one ring, whose positions are named by a single byte. That ring is left as it
 // is, so a migration copies nothing, and its failures stay until newer ones replace them.
 
-// Slots are the values of one circuit's history, by the name of their slot.
-type Slots map[string][]byte
+// Positions are the values of one circuit's history, by the name of their position.
+type Positions map[string][]byte
 
-// SlotKey keeps a circuit's slots together. No name holds a NUL.
-func SlotKey(name, slot string) []byte { return []byte(name + "\x00" + slot) }
+// PositionKey keeps a circuit's positions together. No name holds a NUL.
+func PositionKey(name, position string) []byte { return []byte(name + "\x00" + position) }
 
-// EncodeEntries gives the slots that these entries overwrite.
-func EncodeEntries(name string, entries []breaker.Entry) (Slots, error) {
+// EncodeEntries gives the positions that these entries overwrite.
+func EncodeEntries(name string, entries []breaker.Entry) (Positions, error) {
 	newest := map[string]*breaker.Entry{}
 	for i, e := range entries {
 		newest["h"+strconv.Itoa(e.Serial%store.HistoryLimit)] = &entries[i]
@@ -32,23 +32,23 @@ func EncodeEntries(name string, entries []breaker.Entry) (Slots, error) {
 			newest["f"+strconv.Itoa(e.FailureSerial%store.HistoryLimit)] = &entries[i]
 		}
 	}
-	slots := Slots{}
-	for slot, e := range newest {
-		value, err := wire.Encode(SlotKey(name, slot), func(f *wire.Fields) { entryFields(f, e) })
+	positions := Positions{}
+	for position, e := range newest {
+		value, err := wire.Encode(PositionKey(name, position), func(f *wire.Fields) { entryFields(f, e) })
 		if err != nil {
 			return nil, fmt.Errorf("the history of %q: %w", name, err)
 		}
-		slots[slot] = value
+		positions[position] = value
 	}
-	return slots, nil
+	return positions, nil
 }
 
-// DecodeHistory puts a circuit's slots in order, with entries that are in none yet. Slots
+// DecodeHistory puts a circuit's positions in order, with entries that are in none yet. Positions
 // may be missing, since a server can evict a history and keep its circuit.
-func DecodeHistory(c *breaker.Circuit, slots Slots, unsaved []breaker.Entry) (h store.History, _ error) {
-	bySerial := make(map[int]breaker.Entry, len(slots))
-	for slot, value := range slots {
-		e, err := decodeEntry(c, slot, value)
+func DecodeHistory(c *breaker.Circuit, positions Positions, unsaved []breaker.Entry) (h store.History, _ error) {
+	bySerial := make(map[int]breaker.Entry, len(positions))
+	for position, value := range positions {
+		e, err := decodeEntry(c, position, value)
 		if err != nil {
 			return h, fmt.Errorf("the history of %q is %w", c.Name, err)
 		}
@@ -73,13 +73,13 @@ func DecodeHistory(c *breaker.Circuit, slots Slots, unsaved []breaker.Entry) (h 
 	return h, nil
 }
 
-func decodeEntry(c *breaker.Circuit, slot string, value []byte) (e breaker.Entry, err error) {
-	if len(slot) != 1 {
-		err = wire.Decode(SlotKey(c.Name, slot), value, func(f *wire.Fields) { entryFields(f, &e) })
+func decodeEntry(c *breaker.Circuit, position string, value []byte) (e breaker.Entry, err error) {
+	if len(position) != 1 {
+		err = wire.Decode(PositionKey(c.Name, position), value, func(f *wire.Fields) { entryFields(f, &e) })
 		return e, err
 	}
-	e, err = decodeEntry1(SlotKey(c.Name, slot), value)
+	e, err = decodeEntry1(PositionKey(c.Name, position), value)
 	last := c.Inherited - 1
-	e.Serial = last - (last+store.HistoryLimit-int(slot[0]))%store.HistoryLimit
+	e.Serial = last - (last+store.HistoryLimit-int(position[0]))%store.HistoryLimit
 	return e, err
 }

@@ -9,7 +9,7 @@ import (
 	"cb/store/internal/wire"
 )
 
-// OutputRing names the ring of store.OutputLimit slots that an output goes into. Failures
+// OutputRing names the ring of store.OutputLimit positions that an output goes into. Failures
 // have their own, so that no number of successes pushes one out.
 func OutputRing(o *store.KeptOutput) string {
 	if o.Outcome == breaker.Failure {
