@@ -60,7 +60,7 @@ func TestTheURLOfAPing(t *testing.T) {
 		{"https://example.com/c", skip, "/c/log?rid=RID"},
 		{"https://example.com/c", Result{Outcome: breaker.Failure}, "/c/fail?rid=RID"},
 		{"https://example.com/a%2F?b=%20&rid=mine&a", failure, "/a%2F/3?b=%20&a&rid=RID"},
-		{"https://example.com/{name}?n={name}", success, "/db-main_2--?n=db-main_2--&rid=RID"},
+		{"https://example.com/{name}?n={name}", success, "/db-main_2---b62b5ce58349?n=db-main_2---b62b5ce58349&rid=RID"},
 		{"kuma+https://example.com/api/push/t?status=up&msg=OK&ping=&k=v", failure, "/api/push/t?k=v&status=down&msg=exit+code+3&ping=2000"},
 		{"kuma+https://example.com/t", Result{Outcome: breaker.Success, Duration: 1000 * time.Second}, "/t?status=up&msg=OK&ping="},
 	} {

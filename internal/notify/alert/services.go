@@ -1,7 +1,6 @@
 package alert
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -56,14 +55,23 @@ func Post(ctx context.Context, d *destination.Destination, circuit string, a *br
 	}
 	answer, err := r.send(ctx)
 	if refusal, refused := errors.AsType[*Refusal](err); refused && d.Service == destination.Discord && !strings.Contains(d.URL.Path, "/api/v") {
-		// With no version in the URL, Retry-After can be in milliseconds, as it surely is if it is
-		// above a webhook's limit of a minute. The other header is always in seconds.
-		if number, _ := strconv.Atoi(answer.header.Get("Retry-After")); number > 60 {
-			refusal.RetryAfter = retryAfter(strconv.Itoa(number/1000 + 1))
-		}
-		refusal.RetryAfter = cmp.Or(retryAfter(answer.header.Get("X-RateLimit-Reset-After")), refusal.RetryAfter)
+		refusal.RetryAfter = discordPause(answer.header)
 	}
 	return err
+}
+
+// discordPause reads the pause that Discord asks for at a URL with no version. There its API can
+// give Retry-After in milliseconds, as it surely does if that is above a webhook's limit of a
+// minute. A ban by the proxy in front of the API is in seconds, and has no X-RateLimit headers.
+func discordPause(header http.Header) time.Duration {
+	if pause := retryAfter(header.Get("X-RateLimit-Reset-After")); pause > 0 {
+		return pause
+	}
+	fromAPI := header.Get("X-RateLimit-Scope") != "" || header.Get("X-RateLimit-Global") != ""
+	if number, _ := strconv.Atoi(header.Get("Retry-After")); fromAPI && number > 60 {
+		return retryAfter(strconv.Itoa(number/1000 + 1))
+	}
+	return retryAfter(header.Get("Retry-After"))
 }
 
 // IsFinal reports whether the error of a try says that an alert of that age will never be taken.

@@ -50,18 +50,20 @@ func TestOnlySlackGetsSlacksEscapes(t *testing.T) {
 
 func TestDiscordsPauseMayBeInMilliseconds(t *testing.T) {
 	for _, c := range []struct {
-		path, retryAfter, resetAfter string
-		want                         time.Duration
+		path, retryAfter, resetAfter, scope string
+		want                                time.Duration
 	}{
-		{"/api/webhooks/1/t", "1500", "1.5", 1500 * time.Millisecond},
-		{"/api/webhooks/1/t", "1500", "", 2 * time.Second},
-		{"/api/webhooks/1/t", "2", "", 2 * time.Second},
-		{"/api/v10/webhooks/1/t", "1500", "1.5", 1500 * time.Second},
+		{"/api/webhooks/1/t", "1500", "1.5", "user", 1500 * time.Millisecond},
+		{"/api/webhooks/1/t", "1500", "", "global", 2 * time.Second},
+		{"/api/webhooks/1/t", "3600", "", "", time.Hour}, // a ban by the proxy
+		{"/api/webhooks/1/t", "2", "", "global", 2 * time.Second},
+		{"/api/v10/webhooks/1/t", "1500", "1.5", "user", 1500 * time.Second},
 	} {
 		web := testbed.StartReceiver(t)
 		web.Answer(func(w http.ResponseWriter, _ *testbed.Received) int {
 			w.Header().Set("Retry-After", c.retryAfter)
 			w.Header().Set("X-RateLimit-Reset-After", c.resetAfter)
+			w.Header().Set("X-RateLimit-Scope", c.scope)
 			return http.StatusTooManyRequests
 		})
 		refusal, _ := errors.AsType[*Refusal](post(t, "discord+"+web.URL+c.path, "j", breaker.Alert{}))
