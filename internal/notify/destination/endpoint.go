@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // The services that a URL can name before a "+". Without one, an alert goes to a webhook
@@ -81,7 +83,7 @@ func parseHeaders(text string) (http.Header, error) {
 		switch {
 		case !found || nameErr != nil || valueErr != nil:
 			return nil, errors.New("has a URL with no NAME=VALUE after a # or &: percent-encode one that begins no header")
-		case name == "" || strings.ContainsFunc(name, isNotInName) || strings.ContainsFunc(value, isNotInValue):
+		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):
 			return nil, errors.New("has a URL with a header that HTTP forbids")
 		case name == "Content-Length" || name == "Transfer-Encoding" || name == "Trailer":
 			return nil, errors.New("has a URL with a header about the body's length, which only cb can know")
@@ -90,9 +92,3 @@ func parseHeaders(text string) (http.Header, error) {
 	}
 	return header, nil
 }
-
-// These follow RFC 9110, sections 5.1 and 5.5.
-func isNotInName(r rune) bool {
-	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
-}
-func isNotInValue(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }
