@@ -250,7 +250,7 @@ func outputSettings() []Setting {
 func alertSettings() []Setting {
 	return []Setting{
 		{Name: Alert, Kind: URLs, Commands: Calls | Alerts | Watchdog,
-			Help:  "a webhook, or ntfy+, slack+ or discord+URL; repeatable",
+			Help:  "a webhook, smtp://, or ntfy+, slack+ or discord+URL; repeatable",
 			parse: parseAlerts},
 		{Name: AlertCommand, Kind: Shell, Commands: Calls | Alerts | Watchdog,
 			Help:  "shell command that delivers alerts",

@@ -24,7 +24,7 @@ func FuzzURL(f *testing.F) {
 	for _, text := range []string{
 		"https://example.com", "http://me:pw@[::1]:8080/a%2Fb//?x=1&rid=2", "ntfy+https://:tk@example.com/ops/", "slack+http://example.com/a",
 		"discord+https://example.com/a?wait=false", "kuma+https://example.com/api/push/t?status=up&msg=OK&ping=", "https://example.com/{name}",
-		"pager://example.com", "https://example.com:99999", "https:///a", "https://example.com/%", "https:opaque", "https://example.com/#A=b%20&C=", " https://example.com/a b#", "",
+		"smtp://me:pw@example.com/?to=a@b", "smtps://me:", "pager://example.com", "https://example.com:99999", "https:///a", "https://example.com/%", "https:opaque", "https://example.com/#A=b%20&C=", " https://example.com/a b#", "",
 	} {
 		f.Add(text, "db/Main")
 	}
@@ -54,7 +54,13 @@ func FuzzURL(f *testing.F) {
 
 		d, err := destination.Parse(text)
 		check(d.Label, err, func() []*request {
-			r, err := newRequest(&d, "j", &breaker.Alert{Event: breaker.EventTest})
+			if d.Service == destination.Mail {
+				return nil
+			}
+			r, err := webhookRequest(&d, "j", &breaker.Alert{})
+			if d.IsForPeople() {
+				r, err = newMessage("j", &breaker.Alert{}).request(&d)
+			}
 			testbed.Must(t, err)
 			return []*request{r}
 		})
@@ -92,7 +98,7 @@ func FuzzMessagesFit(f *testing.F) {
 		for url, takes := range services {
 			d, err := destination.Parse(url)
 			testbed.Must(t, err)
-			r, err := newRequest(&d, name, a)
+			r, err := newMessage(name, a).request(&d)
 			testbed.Must(t, err)
 			ownEscapes := strings.Contains(url, "/hooks/") && strings.Contains(name+reason+output, ";") // which Mattermost rightly shows
 			if err := takes(received(t, r)); err != nil && !ownEscapes {

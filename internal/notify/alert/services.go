@@ -2,7 +2,6 @@ package alert
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"mime"
@@ -20,11 +19,12 @@ import (
 )
 
 // The most bytes of text for each service. ntfy takes more as a file, Slack splits it
-// and with it the code block, and Discord refuses it.
+// and with it the code block, and Discord refuses it. Mail programs hide the end of a long mail.
 const (
 	ntfyLimit    = 4000
 	slackLimit   = 3800
 	discordLimit = 2000
+	mailLimit    = 100_000
 )
 
 // webhookJSON is the body for a plain URL. The field names are a promise to receivers.
@@ -44,12 +44,43 @@ type webhookJSON struct {
 	Text     string        `json:"text"`
 }
 
+// message is what people get, about one alert or several.
+type message struct {
+	report.Message
+	urgent  bool
+	id      string   // the same for each try
+	threads []string // see the function of that name
+}
+
+func newMessage(circuit string, a *breaker.Alert) *message {
+	return &message{Message: report.Alert(circuit, a), urgent: isUrgent(a), id: a.ID + " " + circuit, threads: threads(circuit, a)}
+}
+
+func isUrgent(a *breaker.Alert) bool {
+	return a.Event == breaker.EventOpened || a.Event == breaker.EventOverdue
+}
+
 // Post makes one try at delivering an alert to the destination's URL.
 func Post(ctx context.Context, d *destination.Destination, circuit string, a *breaker.Alert) error {
 	if d.Problem != nil {
 		return d.Problem
 	}
-	r, err := newRequest(d, circuit, a)
+	if d.IsForPeople() {
+		return newMessage(circuit, a).send(ctx, d)
+	}
+	r, err := webhookRequest(d, circuit, a)
+	if err == nil {
+		_, err = r.send(ctx)
+	}
+	return err
+}
+
+// send makes one try at a destination that is for people.
+func (m *message) send(ctx context.Context, d *destination.Destination) error {
+	if d.Service == destination.Mail {
+		return newSubmission(d, m).send(ctx)
+	}
+	r, err := m.request(d)
 	if err != nil {
 		return err
 	}
@@ -77,6 +108,9 @@ func discordPause(header http.Header) time.Duration {
 // IsFinal reports whether the error of a try says that an alert of that age will never be taken.
 // A webhook or ntfy is often behind a proxy, which answers 404 while its service restarts.
 func IsFinal(d *destination.Destination, err error, age time.Duration) bool {
+	if refusal, refused := errors.AsType[*mailRefusal](err); refused {
+		return refusal.isFinal(age)
+	}
 	refusal, refused := errors.AsType[*Refusal](err)
 	if refused && refusal.Status == http.StatusNotFound && (d.Service == "" || d.Service == destination.Ntfy) {
 		return age >= time.Hour
@@ -84,29 +118,53 @@ func IsFinal(d *destination.Destination, err error, age time.Duration) bool {
 	return isFinal(err)
 }
 
-// newRequest puts an alert into the form that the destination's service takes.
-func newRequest(d *destination.Destination, circuit string, a *breaker.Alert) (r *request, err error) {
-	m := report.Alert(circuit, a)
-	r = &request{url: *d.URL, given: d.Header, header: http.Header{"Content-Type": {"application/json"}}}
+func jsonRequest(d *destination.Destination, value any) (*request, error) {
+	body, err := json.Marshal(value)
+	return &request{url: *d.URL, given: d.Header, header: http.Header{"Content-Type": {"application/json"}}, body: body}, err
+}
+
+func webhookRequest(d *destination.Destination, circuit string, a *breaker.Alert) (*request, error) {
+	return jsonRequest(d, webhookJSON{
+		ID: a.ID, Event: a.Event, Circuit: circuit, State: a.State, Reason: report.OrNull(a.Reason), Host: a.Host,
+		Time: human.Stamp(a.Time), ExitCode: report.OnlyIf(a.Ran, a.ExitCode), Failures: a.Failures, Skipped: a.Skipped,
+		RetryAt: report.OrNull(human.Stamp(a.RetryAt)), Output: report.OrNull(a.LastError), Text: report.Alert(circuit, a).String(),
+	})
+}
+
+// layout says how a service for people shows a message, and how many bytes of that it takes.
+func layout(d *destination.Destination) (limit int, render func(report.Message) string) {
 	switch d.Service {
 	case destination.Ntfy:
-		r.url = withPath(r.url, "") // ntfy finds no topic that ends in a slash
-		r.header = http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "Title": {ntfyTitle(m.Title)}, "Priority": ntfyPriority(&d.Endpoint, a.Event)}
-		r.body = []byte(fit(m, ntfyLimit, report.Message.Body))
+		return ntfyLimit, report.Message.Body
 	case destination.Slack:
 		escape := slackEscapes(&d.Endpoint).Replace
-		r.body, err = json.Marshal(map[string]any{"text": fit(m, slackLimit, func(m report.Message) string { return escape(chatText(m)) })})
+		return slackLimit, func(m report.Message) string { return escape(chatText(m)) }
 	case destination.Discord:
-		r.url = withQuery(r.url, "wait", "true") // or a message that was not saved gives no error
-		r.body, err = json.Marshal(map[string]any{"content": fit(m, discordLimit, chatText), "allowed_mentions": map[string]any{"parse": []string{}}})
-	default:
-		r.body, err = json.Marshal(webhookJSON{
-			ID: a.ID, Event: a.Event, Circuit: circuit, State: a.State, Reason: report.OrNull(a.Reason), Host: a.Host,
-			Time: human.Stamp(a.Time), ExitCode: report.OnlyIf(a.Ran, a.ExitCode), Failures: a.Failures, Skipped: a.Skipped,
-			RetryAt: report.OrNull(human.Stamp(a.RetryAt)), Output: report.OrNull(a.LastError), Text: m.String(),
-		})
+		return discordLimit, chatText
 	}
-	return r, err
+	return mailLimit, report.Message.String
+}
+
+// textFor gives the message as the destination's service shows it, cut to fit.
+func (m *message) textFor(d *destination.Destination) string {
+	limit, render := layout(d)
+	return fit(m.Message, limit, render)
+}
+
+// request puts the message into the form that ntfy, Slack or Discord takes.
+func (m *message) request(d *destination.Destination) (*request, error) {
+	switch text := m.textFor(d); d.Service {
+	case destination.Slack:
+		return jsonRequest(d, map[string]any{"text": text})
+	case destination.Discord:
+		r, err := jsonRequest(d, map[string]any{"content": text, "allowed_mentions": map[string]any{"parse": []string{}}})
+		r.url = withQuery(r.url, "wait", "true") // or a message that was not saved gives no error
+		return r, err
+	default:
+		header := http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "Title": {ntfyTitle(m.Title)}, "Priority": ntfyPriority(&d.Endpoint, m.urgent)}
+		topic := withPath(*d.URL, "") // ntfy finds none that ends in a slash
+		return &request{url: topic, given: d.Header, header: header, body: []byte(text)}, nil
+	}
 }
 
 // Variables tell the destination's command about an alert.
@@ -117,19 +175,19 @@ func Variables(circuit string, a *breaker.Alert) []string {
 // ntfyTitle encodes a title that is not ASCII. ntfy decodes whatever looks encoded, so that is encoded too.
 func ntfyTitle(title string) string {
 	if strings.Contains(title, "=?") {
-		return "=?utf-8?b?" + base64.StdEncoding.EncodeToString([]byte(title)) + "?="
+		return encodedWord(title)
 	}
 	return mime.BEncoding.Encode("utf-8", title)
 }
 
 // ntfyPriority gives no header if the URL has a priority, by any of its names, since ours would win.
-func ntfyPriority(e *destination.Endpoint, event string) []string {
+func ntfyPriority(e *destination.Endpoint, urgent bool) []string {
 	for _, name := range []string{"x-priority", "priority", "prio", "p"} {
 		if e.URL.Query().Get(name) != "" || e.Header.Get(name) != "" {
 			return nil
 		}
 	}
-	if event == breaker.EventOpened || event == breaker.EventOverdue {
+	if urgent {
 		return []string{"high"}
 	}
 	return []string{"default"}

@@ -26,15 +26,27 @@ type Destination struct {
 
 // Parse reads the URL of --alert.
 func Parse(text string) (Destination, error) {
+	parse, forms := parseWeb, "https://…, ntfy+https://HOST/TOPIC, slack+https://…, discord+https://… or smtp://HOST/?to=ADDRESS"
+	if isMail(text) {
+		parse, forms = parseMail, "smtp://[USER:PASSWORD@]HOST[:PORT]/?to=ADDRESS[&to=ADDRESS][&from=ADDRESS], or smtps://…"
+	}
+	e, err := parse(text)
+	if err != nil {
+		return Destination{}, hint.With(err, "write %s", forms)
+	}
+	return Destination{Destination: identify(e.key(), e.label()), Endpoint: e}, nil
+}
+
+func parseWeb(text string) (Endpoint, error) {
 	e, err := parseEndpoint(text, Ntfy, Slack, Discord)
 	if err == nil && e.Service == Ntfy && strings.Trim(e.URL.Path, "/") == "" {
 		err = errors.New("has a URL with no topic")
 	}
-	if err != nil {
-		return Destination{}, hint.With(err, "write https://…, ntfy+https://HOST/TOPIC, slack+https://… or discord+https://…")
-	}
-	return Destination{Destination: identify(e.key(), e.label()), Endpoint: e}, nil
+	return e, err
 }
+
+// IsForPeople reports whether people read what goes there. A webhook or a command is for programs.
+func (d *Destination) IsForPeople() bool { return d.Service != "" }
 
 // Command is the destination of --alert-cmd.
 func Command(script string) Destination {

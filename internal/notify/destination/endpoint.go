@@ -20,16 +20,24 @@ const (
 	Kuma    = "kuma"
 )
 
+// Mail is the service of smtp and smtps.
+const Mail = "mail"
+
 // Endpoint is a parsed URL.
 type Endpoint struct {
-	Service string
-	URL     *url.URL    // http or https
-	Header  http.Header // what followed its #
+	Service  string
+	URL      *url.URL    // http or https, or for Mail smtp or smtps
+	Header   http.Header // what followed its #
+	Envelope Envelope    // only for Mail
 }
 
 // label is what may be shown of the URL.
 func (e Endpoint) label() string {
-	return strings.TrimPrefix(e.Service+"+", "+") + e.URL.Scheme + "://" + e.URL.Host
+	server := e.URL.Scheme + "://" + e.URL.Host
+	if e.Service == "" || e.Service == Mail {
+		return server
+	}
+	return e.Service + "+" + server
 }
 
 // key tells one endpoint from another. It must never change, or waiting alerts would lose
@@ -48,20 +56,30 @@ func parseEndpoint(text string, services ...string) (e Endpoint, err error) {
 	if hasService {
 		e.Service, e.URL.Scheme = service, scheme
 	}
-	port, portErr := strconv.ParseUint(e.URL.Port(), 10, 16)
-	switch {
-	case hasService && !slices.Contains(services, service), e.URL.Scheme != "http" && e.URL.Scheme != "https":
+	if hasService && !slices.Contains(services, service) || e.URL.Scheme != "http" && e.URL.Scheme != "https" {
 		return e, errors.New("has a URL of an unknown kind")
-	case e.URL.Hostname() == "":
-		return e, badAuthority(text, "has a URL with no host")
-	case e.URL.Port() != "" && (portErr != nil || port == 0):
-		return e, badAuthority(text, "has a URL with a bad port")
+	}
+	if err := checkAuthority(e.URL, text); err != nil {
+		return e, err
+	}
+	switch {
 	case strings.Contains(text, " "):
 		return e, errors.New("has a URL with a space, which must be percent-encoded as %20")
 	case hasHeaders:
 		e.Header, err = parseHeaders(headers)
 	}
 	return e, err
+}
+
+// checkAuthority checks the host and the port of a URL that was parsed from the text.
+func checkAuthority(u *url.URL, text string) error {
+	switch port, err := strconv.ParseUint(u.Port(), 10, 16); {
+	case u.Hostname() == "":
+		return badAuthority(text, "has a URL with no host")
+	case u.Port() != "" && (err != nil || port == 0):
+		return badAuthority(text, "has a URL with a bad port")
+	}
+	return nil
 }
 
 // badAuthority adds the likely cause if the URL has a password, since a / ? or # in that ends the host early.

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
 	"io"
 	"log"
@@ -55,22 +56,32 @@ func StartReceiver(t testing.TB) *Receiver { return startReceiver(t, (*httptest.
 
 // StartSecureReceiver speaks https, and also gives the path of its new certificate.
 func StartSecureReceiver(t testing.TB) (_ *Receiver, certificateFile string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	Must(t, err)
-	template := &x509.Certificate{
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv4zero},
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
+	certificate, key := newCertificate(t)
+	pair, err := tls.X509KeyPair(certificate, key)
 	Must(t, err)
 	certificateFile = filepath.Join(t.TempDir(), "receiver.pem")
-	Must(t, os.WriteFile(certificateFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
+	Must(t, os.WriteFile(certificateFile, certificate, 0o600))
 
 	return startReceiver(t, func(server *httptest.Server) {
-		server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}
+		server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 		server.EnableHTTP2 = true
 		server.StartTLS()
 	}), certificateFile
+}
+
+// newCertificate makes one for this machine that is signed by itself. It and its key are in PEM.
+func newCertificate(t testing.TB) (certificate, key []byte) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	Must(t, err)
+	template := &x509.Certificate{
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		Subject: pkix.Name{CommonName: "a test of cb"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv4zero},
+	}
+	certificate, err = x509.CreateCertificate(rand.Reader, template, template, &private.PublicKey, private)
+	Must(t, err)
+	key, err = x509.MarshalPKCS8PrivateKey(private)
+	Must(t, err)
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
 }
 
 func startReceiver(t testing.TB, start func(*httptest.Server)) *Receiver {
