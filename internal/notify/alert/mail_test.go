@@ -39,6 +39,7 @@ func TestWhatAMailServersAnswersMean(t *testing.T) {
 		{url: "smtp://" + right + server.Plain + "/?to=a@b", delivered: true},
 		{url: "smtp://" + server.Plain + "/?to=a@b", remote: true, delivered: true},
 		{url: "smtp://" + right + server.Plain + "/?to=a@b", remote: true, problem: "offers no STARTTLS", finalAt: never},
+		{url: "smtp://" + server.Plain + "/?to=zoë@b", delivered: true},
 		{url: "smtp://me:wrong@" + server.Plain + "/?to=a@b", problem: "answered 535 to the password"},
 		{url: "smtp://" + server.Lenient + "/?to=a@b", delivered: true},
 		{url: "smtp://" + server.Lenient + "/?to=a@b", remote: true, problem: "SSL_CERT_FILE", finalAt: never},

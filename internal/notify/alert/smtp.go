@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -16,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"cb/internal/notify/destination"
 )
@@ -189,7 +191,7 @@ func (l *login) Next(_ []byte, more bool) (answer []byte, _ error) {
 // handOver sends the mail to every recipient whom the server takes, so that one bad address
 // silences nobody else. Of several refusals it reports one that may pass.
 func (s *submission) handOver(c *smtp.Client) error {
-	if err := c.Mail(mailbox(s.from)); err != nil {
+	if err := s.nameSender(c); err != nil {
 		return refusalOf("the sender", err)
 	}
 	var refusals []*mailRefusal
@@ -210,6 +212,19 @@ func (s *submission) handOver(c *smtp.Client) error {
 	refusal := slices.MinFunc(refusals, func(a, b *mailRefusal) int { return a.code - b.code })
 	refusal.partial = anyTaken
 	return refusal
+}
+
+// nameSender asks for SMTPUTF8 only if an address needs it. Client.Mail asks wherever it is
+// offered, and a server may then bounce the mail at the next one that lacks it.
+func (s *submission) nameSender(c *smtp.Client) error {
+	if bytes.ContainsFunc(s.text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return c.Mail(mailbox(s.from))
+	}
+	err := c.Text.PrintfLine("MAIL FROM:<%s>", mailbox(s.from))
+	if err == nil {
+		_, _, err = c.Text.ReadResponse(250)
+	}
+	return err
 }
 
 func (s *submission) writeText(c *smtp.Client) error {
