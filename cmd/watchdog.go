@@ -45,7 +45,9 @@ func (a *app) watchdog(files []string, system bool) error {
 	for _, warning := range settings.Warnings() {
 		a.log.Warn(warning)
 	}
-	w := watchdog.Watchdog{Client: cl, Settings: settings, Sender: a.sender(cl), Log: a.log}
+	sender := a.sender(cl)
+	sender.Gather = true
+	w := watchdog.Watchdog{Client: cl, Settings: settings, Sender: sender, Log: a.log}
 	err = w.Pass(files, system)
 
 	result := alert.Result{Outcome: breaker.Success}

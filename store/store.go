@@ -103,6 +103,12 @@ type Shrinker interface {
 	Shrink(ctx context.Context, wait time.Duration) error
 }
 
+// Batcher is a store in which many changes together cost little more than one.
+type Batcher interface {
+	// ApplyAll is Apply for each of the changes in turn, which have only a name and an op.
+	ApplyAll(ctx context.Context, changes []Change) ([]breaker.Event, error)
+}
+
 // Confirmer is a store whose server can be replaced, and take changes with it.
 type Confirmer interface {
 	// Confirm returns nil once a planned failover can no longer drop what this process has

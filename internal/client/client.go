@@ -108,6 +108,22 @@ func (cl *Client) Apply(ctx context.Context, name string, op breaker.Op) (breake
 	})
 }
 
+// ApplyAll is Apply for many ops, in one write where the store can do that. After an error, any
+// number of the first ones may have been applied.
+func (cl *Client) ApplyAll(ctx context.Context, changes []store.Change) (events []breaker.Event, _ error) {
+	if batcher, ok := cl.Store.(store.Batcher); ok {
+		return ask(ctx, cl, func(ctx context.Context) ([]breaker.Event, error) { return batcher.ApplyAll(ctx, changes) })
+	}
+	for _, change := range changes {
+		ev, err := cl.Apply(ctx, change.Name, change.Op)
+		if err != nil {
+			return nil, err
+		}
+		events = append(events, ev)
+	}
+	return events, nil
+}
+
 // Read reads the circuits with these names, which are sorted.
 func (cl *Client) Read(ctx context.Context, names ...string) (store.Listing, error) {
 	return ask(ctx, cl, func(ctx context.Context) (store.Listing, error) { return cl.Store.Read(ctx, names) })

@@ -124,6 +124,22 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (ev breaker.Even
 
 // save commits all that came of an op, and that the runs in these cells are recorded.
 func (t *tx) save(ev *breaker.Event, output *store.KeptOutput, ended []registered) error {
+	if err := t.putEvent(ev); err != nil {
+		return err
+	}
+	for _, run := range ended {
+		t.putNumber(metaBucket, endedKey(run.cell), uint64(run.Started.UnixNano()))
+	}
+	if output != nil {
+		if err := t.keep(ev.Circuit.Name, *output, ev.Now); err != nil {
+			return err
+		}
+	}
+	return t.commit()
+}
+
+// putEvent notes a circuit for commit, with what an event adds to its history and its past.
+func (t *tx) putEvent(ev *breaker.Event) error {
 	name := ev.Circuit.Name
 	record, err := format.EncodeCircuit(&ev.Circuit)
 	if err != nil {
@@ -137,18 +153,7 @@ func (t *tx) save(ev *breaker.Event, output *store.KeptOutput, ended []registere
 	for position, value := range entries {
 		t.put(historyBucket, format.PositionKey(name, position), value)
 	}
-	if err := t.keepPast(ev); err != nil {
-		return err
-	}
-	for _, run := range ended {
-		t.putNumber(metaBucket, endedKey(run.cell), uint64(run.Started.UnixNano()))
-	}
-	if output != nil {
-		if err := t.keep(name, *output, ev.Now); err != nil {
-			return err
-		}
-	}
-	return t.commit()
+	return t.keepPast(ev)
 }
 
 // keep puts an output into the next position of its ring. The ring's count lies under the

@@ -7,6 +7,7 @@ package outbox
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cb/internal/breaker"
@@ -25,6 +26,9 @@ type Sender struct {
 	// ByHand is for `cb alerts --send`: it waits out no pause, and warns of every failure.
 	ByHand bool
 
+	// Gather is for the watchdog: many alerts for a destination that people read go as digests.
+	Gather bool
+
 	oneCommand sync.Mutex // a process can wait for only one command at a time
 }
 
@@ -41,15 +45,24 @@ func After(ev *breaker.Event, to []destination.Destination) Item {
 	return Item{Circuit: ev.Circuit, Now: ev.Now, To: to, Stored: ev.Alerted}
 }
 
+// Outcome says what became of the alerts that were tried and did not arrive.
+type Outcome struct {
+	Waiting bool // one still waits, because its try or the store failed
+	Dropped bool // one was refused for good
+}
+
+// tally is an Outcome in the making, which goroutines share.
+type tally struct{ waiting, dropped atomic.Bool }
+
 // Send delivers what waits in each circuit for any of its destinations. If nothing is due it
 // does nothing at all. Given only URLs, it starts no child and leaves signals alone, so it can
 // run beside the job.
-func (s *Sender) Send(items ...Item) {
+func (s *Sender) Send(items ...Item) Outcome {
 	var queues []*queue
 	for i := range items {
 		queues = append(queues, s.due(&items[i])...)
 	}
-	s.sendAll(queues)
+	return s.sendAll(queues)
 }
 
 // due gives the circuit's queues that have an alert to try now.
@@ -58,7 +71,7 @@ func (s *Sender) due(item *Item) (queues []*queue) {
 	for i := range item.To {
 		to := &item.To[i]
 		if route := item.Circuit.PendingFor(to.ID, item.Now); s.isDue(&route, item.Now) {
-			queues = append(queues, &queue{Sender: s, circuit: name, to: to, log: console.Log{W: s.Log.W, Circuit: name}, awaitTurn: item.Stored || s.ByHand})
+			queues = append(queues, &queue{Sender: s, circuit: name, to: to, log: console.Log{W: s.Log.W, Circuit: name}, length: len(route.Alerts), awaitTurn: item.Stored || s.ByHand})
 		}
 	}
 	return queues
@@ -73,13 +86,14 @@ func (s *Sender) isDue(route *breaker.Queue, now time.Time) bool {
 //
 // Only a few are busy at a time, to spare the store. One that is slow to answer no longer
 // counts as busy, so URLs that hang do not keep the others waiting.
-func (s *Sender) sendAll(queues []*queue) {
+func (s *Sender) sendAll(queues []*queue) Outcome {
 	const mostBusy, mostConnections = 32, 400 // with a lease each, the latter fit into 1,024 descriptors
 	byReceiver := map[uint64][]*queue{}
 	for _, q := range queues {
 		byReceiver[q.to.Receiver()] = append(byReceiver[q.to.Receiver()], q)
 	}
 	busy, connections := make(semaphore, mostBusy), make(semaphore, mostConnections)
+	var t tally
 	var sending sync.WaitGroup
 	for _, its := range byReceiver {
 		sending.Go(func() {
@@ -88,9 +102,12 @@ func (s *Sender) sendAll(queues []*queue) {
 				defer s.oneCommand.Unlock()
 			}
 			defer connections.acquire()()
-			for _, q := range its {
+			release := busy.acquire()
+			singly := s.gather(its, &t, release)
+			release()
+			for _, q := range singly {
 				release := busy.acquire()
-				inTime := q.send(release)
+				inTime := q.send(&t, release)
 				release()
 				if !inTime {
 					return
@@ -99,6 +116,7 @@ func (s *Sender) sendAll(queues []*queue) {
 		})
 	}
 	sending.Wait()
+	return Outcome{Waiting: t.waiting.Load(), Dropped: t.dropped.Load()}
 }
 
 type semaphore chan struct{}

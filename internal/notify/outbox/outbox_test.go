@@ -30,10 +30,16 @@ type rig struct {
 	log    string // a file, since goroutines write to it
 }
 
-// laterStore tells its readers a time that is ahead of the clock.
+// laterStore tells its readers a time that is ahead of the clock. It also counts batches.
 type laterStore struct {
 	store.Store
-	ahead time.Duration
+	ahead   time.Duration
+	batches int
+}
+
+func (s *laterStore) ApplyAll(ctx context.Context, changes []store.Change) ([]breaker.Event, error) {
+	s.batches++
+	return s.Store.(store.Batcher).ApplyAll(ctx, changes)
 }
 
 func (s *laterStore) Read(ctx context.Context, names []string) (store.Listing, error) {
@@ -85,6 +91,13 @@ func (r *rig) wantWaiting(name string, want int) {
 	}
 }
 
+func (r *rig) wantOutcome(got, want Outcome) {
+	r.Helper()
+	if got != want {
+		r.Errorf("the outcome is %+v, want %+v", got, want)
+	}
+}
+
 func (r *rig) wantLogged(phrase string, want int) {
 	r.Helper()
 	log, err := os.ReadFile(r.log)
@@ -128,11 +141,11 @@ func TestEachCircuitKeepsItsOrderAndItsPause(t *testing.T) {
 		w.Header().Set("Retry-After", "600")
 		return http.StatusServiceUnavailable
 	})
-	r.sender.Send(After(r.record("a", breaker.Failure, to), to))
+	r.wantOutcome(r.sender.Send(After(r.record("a", breaker.Failure, to), to)), Outcome{Waiting: true})
 	r.wantLogged("will be tried again: status 503", 1)
 
 	web.Answer(testbed.Answering(http.StatusOK))
-	r.sender.Send(After(r.record("a", breaker.Success, to), to), After(r.record("b", breaker.Failure, to), to))
+	r.wantOutcome(r.sender.Send(After(r.record("a", breaker.Success, to), to), After(r.record("b", breaker.Failure, to), to)), Outcome{})
 	r.wantAlerts(web.Accepted(), "b:opened")
 	r.clock.ahead = 10 * time.Minute
 	r.sender.Send(After(r.read("a"), to), After(r.read("b"), to))
@@ -149,7 +162,7 @@ func TestA404IsFinalOnceTheAlertIsAnHourOld(t *testing.T) {
 	r.sender.Send(After(r.read("j"), to))
 	r.wantWaiting("j", 1)
 	r.clock.ahead = time.Hour
-	r.sender.Send(After(r.read("j"), to))
+	r.wantOutcome(r.sender.Send(After(r.read("j"), to)), Outcome{Dropped: true})
 	r.wantWaiting("j", 0)
 	r.wantLogged("is dropped: status 404", 1)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"cb/internal/breaker"
@@ -33,6 +32,7 @@ type queue struct {
 	circuit string
 	to      *destination.Destination
 	log     console.Log
+	length  int // how many alerts it had when it was found due
 
 	// awaitTurn is for a caller that has just stored an alert. It cannot leave that to a
 	// process that is sending, which may have looked for the last time already.
@@ -40,69 +40,28 @@ type queue struct {
 }
 
 // send reports whether it came to an end before its time was up. It calls onSlow if the receiver is slow.
-func (q *queue) send(onSlow func()) (inTime bool) {
+func (q *queue) send(t *tally, onSlow func()) (inTime bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), sendingTime)
 	defer cancel()
 	tryCtx, cancelTries := context.WithTimeout(ctx, sendingTime-notingTime)
 	defer cancelTries()
 
-	unlock, err := q.lock(tryCtx)
+	unlock, err := q.lock(tryCtx, q.key(), q.awaitTurn)
 	if unlock != nil {
 		defer unlock(ctx)
-		err = q.drain(ctx, tryCtx, onSlow)
+		err = q.drain(ctx, tryCtx, t, onSlow)
 	}
 	if err != nil {
+		t.waiting.Store(true)
 		q.log.Warn(fmt.Errorf("alerts for %s have to wait: %w", q.to.Label, err))
 	}
 	return tryCtx.Err() == nil
 }
 
-// lock gives no function and no error if someone else is sending.
-func (q *queue) lock(ctx context.Context) (unlock func(context.Context), _ error) {
-	ctx, cancel := q.Client.Within(ctx)
-	defer cancel()
-	for waited := false; ; waited = true {
-		unlock, err := q.tryLock(ctx)
-		if unlock != nil || err != nil && (!waited || ctx.Err() == nil) {
-			return unlock, q.Client.Named(err)
-		}
-		if !q.awaitTurn {
-			return nil, nil
-		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-			return nil, nil
-		}
-	}
-}
-
-// leased has the keys whose leases this process holds. A lease on a state file keeps out
-// other processes, but not another goroutine, such as the one that sends beside the job.
-var leased sync.Map
-
-// tryLock is lock without the wait.
-func (q *queue) tryLock(ctx context.Context) (unlock func(context.Context), _ error) {
-	key := store.SenderKey(q.circuit, q.to.ID)
-	if _, taken := leased.LoadOrStore(key, nil); taken {
-		return nil, nil
-	}
-	lease, err := q.Client.Store.Lock(ctx, key)
-	if err == nil {
-		return func(ctx context.Context) {
-			lease.Release(ctx)
-			leased.Delete(key)
-		}, nil
-	}
-	leased.Delete(key)
-	if _, taken := errors.AsType[*store.TakenError](err); taken {
-		return nil, nil
-	}
-	return nil, err
-}
+func (q *queue) key() string { return store.SenderKey(q.circuit, q.to.ID) }
 
 // drain sends in order, until the queue is empty, a try fails or the time is up.
-func (q *queue) drain(ctx, tryCtx context.Context, onSlow func()) error {
+func (q *queue) drain(ctx, tryCtx context.Context, t *tally, onSlow func()) error {
 	l, err := q.Client.Read(ctx, q.circuit) // as the sender before this one left it
 	if err != nil {
 		return err
@@ -125,11 +84,13 @@ func (q *queue) drain(ctx, tryCtx context.Context, onSlow func()) error {
 		case failure == nil:
 			continue
 		case note.Final:
+			t.dropped.Store(true)
 			q.log.Warn(fmt.Errorf("an alert for %s was refused, and is dropped: %w", q.to.Label, failure))
 			continue
 		case ev.FirstFailure || q.ByHand:
 			q.log.Warn(fmt.Errorf("an alert for %s was not delivered, and will be tried again: %w%s", q.to.Label, failure, said))
 		}
+		t.waiting.Store(true)
 		return nil
 	}
 	return nil
