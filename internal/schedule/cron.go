@@ -1,5 +1,5 @@
 // Package schedule reads the times of a crontab line as Debian's cron does, and finds the
-// next one. Only the functions that find and load a zone read any file.
+// next one. A Dialect translates those of other crons. Only the functions that find and load a zone read any file.
 package schedule
 
 import (
@@ -8,8 +8,18 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"cb/internal/hint"
+)
+
+// Reboot is the times of a line that runs when cron starts.
+const Reboot = "@reboot"
+
+// These may follow the fields, in this order, to say what fields alone cannot.
+const (
+	unlessSkipped = " unless skipped" // a time that the clocks skip does not come
+	zoneMark      = " in "            // and the name of a zone
 )
 
 // ErrReboot is what Parse returns for @reboot, which cron accepts but which has no times.
@@ -21,6 +31,9 @@ type Cron struct {
 
 	eitherDay bool // neither day field begins with "*", so one match is enough
 	fixed     bool // neither the minute nor the hour begins with "*"
+	skippable bool // a fixed time that the clocks skip does not come
+
+	zone *time.Location // nil unless the fields name their own
 }
 
 // set has bit n for the number n.
@@ -40,21 +53,41 @@ func (e FieldError) Unwrap() error { return e.error }
 type field struct {
 	name      string
 	low, high int
-	words     []string // for the numbers from low up
+	words     []string      // for the numbers from low up
+	unit      time.Duration // the longest time from one number to the next
 }
 
 var fields = [...]field{
-	{"minute", 0, 59, nil},
-	{"hour", 0, 23, nil},
-	{"day of the month", 1, 31, nil},
-	{"month", 1, 12, []string{"jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"}},
-	{"day of the week", 0, 7, []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}},
+	{"minute", 0, 59, nil, time.Minute},
+	{"hour", 0, 23, nil, time.Hour},
+	{"day of the month", 1, 31, nil, day * time.Second},
+	{"month", 1, 12, []string{"jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"}, 31 * day * time.Second},
+	{"day of the week", 0, 7, []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}, day * time.Second},
 }
+
+const dayField, monthField, weekdayField = 2, 3, 4
 
 // Parse reads five fields, or a word such as @daily. An error is in words that can follow
 // the quoted text. As in cron, a range that runs backwards is allowed, and matches nothing.
+// It also reads what WithoutCatchUp and InZone add.
 func Parse(text string) (Cron, error) {
-	parts := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == '\t' })
+	text, zone, hasZone := strings.Cut(text, zoneMark)
+	text, skippable := strings.CutSuffix(text, unlessSkipped)
+	c, err := parseFields(splitFields(text))
+	c.skippable = skippable
+	if hasZone && err == nil {
+		if c.zone, err = LoadZone(zone); err != nil {
+			return Cron{}, fmt.Errorf("has no usable time zone: %w", err)
+		}
+	}
+	return c, err
+}
+
+func splitFields(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == '\t' })
+}
+
+func parseFields(parts []string) (Cron, error) {
 	if len(parts) == 1 && parts[0][0] == '@' {
 		return parseWord(parts[0])
 	}
@@ -68,11 +101,11 @@ func Parse(text string) (Cron, error) {
 	}
 	for i, numbers := range []*set{&c.minutes, &c.hours, &c.days, &c.months, &c.weekdays} {
 		for item := range strings.SplitSeq(parts[i], ",") {
-			more, err := fields[i].parseItem(item)
+			r, err := fields[i].parseRange(item)
 			if err != nil {
 				return Cron{}, FieldError{i, err}
 			}
-			*numbers |= more
+			*numbers |= r.numbers()
 		}
 	}
 	c.weekdays = (c.weekdays | c.weekdays>>7) &^ (1 << 7) // 7 is Sunday too
@@ -81,7 +114,7 @@ func Parse(text string) (Cron, error) {
 
 func parseWord(word string) (Cron, error) {
 	switch word {
-	case "@reboot":
+	case Reboot:
 		return Cron{}, ErrReboot
 	case "@yearly", "@annually":
 		return Parse("0 0 1 1 *")
@@ -96,7 +129,7 @@ func parseWord(word string) (Cron, error) {
 	}
 	known := []string{"@hourly", "@daily", "@weekly", "@monthly", "@yearly"}
 	err := hint.With(errors.New("is no word that cron knows"), "write five fields, or one of %s", strings.Join(known, ", "))
-	return Cron{}, hint.Near(err, word, append(known, "@annually", "@midnight", "@reboot"))
+	return Cron{}, hint.Near(err, word, append(known, "@annually", "@midnight", Reboot))
 }
 
 // Backwards gives the first range in five fields that runs backwards, such as Sat-Sun, and
@@ -105,7 +138,7 @@ func Backwards(text string) (item string, field int) {
 	parts := strings.Fields(text)
 	for i, part := range parts[:min(len(parts), len(fields))] {
 		for item := range strings.SplitSeq(part, ",") {
-			if numbers, err := fields[i].parseItem(item); err == nil && numbers == 0 {
+			if r, err := fields[i].parseRange(item); err == nil && r.first > r.last {
 				return item, i
 			}
 		}
@@ -113,22 +146,34 @@ func Backwards(text string) (item string, field int) {
 	return "", 0
 }
 
-// parseItem reads one item of a list: a number, or else a range or "*" with an optional step.
-func (f field) parseItem(item string) (numbers set, err error) {
+// numberRange is the numbers from first to last, in steps.
+type numberRange struct{ first, last, step int }
+
+func (r numberRange) numbers() set { return stepped(r.first, r.last, r.step) }
+
+func stepped(first, last, step int) (numbers set) {
+	for n := first; n <= last; n += max(step, 1) {
+		numbers |= 1 << n
+	}
+	return numbers
+}
+
+// parseRange reads one item of a list: a number, or else a range or "*" with an optional step.
+func (f field) parseRange(item string) (r numberRange, err error) {
 	span, stepText, hasStep := strings.Cut(item, "/")
 	first, last, step := f.low, f.high, 1
 	if span != "*" {
 		from, to, isRange := strings.Cut(span, "-")
 		if first, err = f.parseValue(from); err != nil {
-			return 0, err
+			return r, err
 		}
 		switch {
 		case isRange:
 			if last, err = f.parseValue(to); err != nil {
-				return 0, err
+				return r, err
 			}
 		case hasStep:
-			return 0, hint.With(fmt.Errorf("has a step with no range in its %s", f.name), "write %d-%d/%.9s", first, f.high, stepText)
+			return r, hint.With(fmt.Errorf("has a step with no range in its %s", f.name), "write %d-%d/%.9s", first, f.high, stepText)
 		default:
 			last = first
 		}
@@ -136,14 +181,11 @@ func (f field) parseItem(item string) (numbers set, err error) {
 	if hasStep {
 		n, err := strconv.ParseUint(stepText, 10, 30)
 		if err != nil || n == 0 {
-			return 0, hint.With(fmt.Errorf("has the step %.20q in its %s", stepText, f.name), "a step is a number from 1 up")
+			return r, hint.With(fmt.Errorf("has the step %.20q in its %s", stepText, f.name), "a step is a number from 1 up")
 		}
 		step = int(n)
 	}
-	for n := first; n <= last; n += step {
-		numbers |= 1 << n
-	}
-	return numbers, nil
+	return numberRange{first, last, step}, nil
 }
 
 func (f field) parseValue(text string) (int, error) {

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"math/bits"
 	"time"
 )
@@ -36,13 +37,14 @@ func (c Cron) Next(after time.Time, zone *time.Location) time.Time {
 	if c.Never() {
 		return time.Time{}
 	}
+	zone = cmp.Or(c.zone, zone)
 	// Each turn searches one period in which the zone's offset stays the same.
 	for now := after.Unix() + 1; now < after.Unix()+horizon; {
 		p := periodAt(now, zone)
 		clock := now + p.offset
 		if c.fixed {
 			// Go on from what the clock showed as it was changed.
-			if shown := p.start + p.offsetBefore; now == p.start || shown > clock {
+			if shown := p.start + p.offsetBefore; now == p.start && !c.skippable || shown > clock {
 				clock = shown
 			}
 		}

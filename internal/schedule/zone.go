@@ -21,6 +21,9 @@ var zones sync.Map
 // LoadZone gives the zone for an IANA name, such as Europe/Berlin, or for a POSIX rule, such
 // as CET-1CEST,M3.5.0,M10.5.0/3. An error is a whole sentence that quotes the name.
 func LoadZone(name string) (*time.Location, error) {
+	if strings.Contains(name, "//") || strings.Contains(name, "./") {
+		name = filepath.Clean(name) // or each way to write a name would keep a copy of its zone
+	}
 	if zone, ok := zones.Load(name); ok {
 		return zone.(*time.Location), nil
 	}
@@ -67,12 +70,16 @@ func LocalZone() (string, error) { return localZone("/etc") }
 func SystemZone() (string, error) { return nameOfFile("/etc/localtime") }
 
 func localZone(etc string) (string, error) {
-	name, isSet := os.LookupEnv("TZ")
+	if name, isSet := os.LookupEnv("TZ"); isSet {
+		return ZoneOfTZ(name)
+	}
+	return nameOfFile(filepath.Join(etc, "localtime"))
+}
+
+// ZoneOfTZ is LocalZone for a process whose TZ has this value.
+func ZoneOfTZ(name string) (string, error) {
 	name = strings.TrimPrefix(name, ":")
-	switch {
-	case !isSet:
-		return nameOfFile(filepath.Join(etc, "localtime"))
-	case filepath.IsAbs(name):
+	if filepath.IsAbs(name) {
 		return nameOfFile(name)
 	}
 	name = plainName(name)
