@@ -4,13 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"cb/internal/client"
 	"cb/internal/config"
+	"cb/internal/cron/crontab"
+	"cb/internal/cron/daemon"
 	"cb/internal/cron/jobs"
 	"cb/internal/schedule"
 	"cb/internal/view/report"
@@ -18,8 +22,28 @@ import (
 
 const systemHelp = "lines have a user field, as is assumed for /etc/crontab and in /etc/cron.d"
 
+// declareCron gives a command the flag --cron, whose value is for daemon.Find.
+func declareCron(c *cobra.Command) *string {
+	names := crontab.DialectNames()
+	name := c.Flags().String("cron", "", "read as this `cron` does: "+strings.Join(names, ", ")+"; by default, the host's")
+	_ = c.RegisterFlagCompletionFunc("cron", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	return name
+}
+
+// prepareForCrontabs finds the host's cron, and has garbage collected before it can double the
+// memory that a large crontab takes.
+func prepareForCrontabs(cronName string) (*daemon.Cron, error) {
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), 100<<20))
+	cron, err := daemon.Find(cronName)
+	if err != nil {
+		return nil, fmt.Errorf("--cron %w", err)
+	}
+	return cron, nil
+}
+
 func (a *app) crontabCommand() *cobra.Command {
 	var system, json bool
+	var cron *string
 	c := &cobra.Command{
 		Use:   "crontab [flags] [FILE...]",
 		Short: "Explain a crontab, and find its mistakes",
@@ -29,25 +53,30 @@ is run or changed. Exit 1 if there is a mistake.`,
 		Example: `  cb crontab
   cb crontab /etc/crontab /etc/cron.d/*
   cb crontab new.cron && crontab new.cron`,
-		RunE: func(_ *cobra.Command, files []string) error { return a.crontab(files, system, json) },
+		RunE: func(_ *cobra.Command, files []string) error { return a.crontab(files, *cron, system, json) },
 	}
 	c.Flags().BoolVar(&system, "system", false, systemHelp)
+	cron = declareCron(c)
 	c.Flags().BoolVar(&json, "json", false, "print a JSON array")
 	return c
 }
 
-func (a *app) crontab(files []string, system, json bool) error {
+func (a *app) crontab(files []string, cronName string, system, json bool) error {
 	if slices.Contains(files, "") {
 		return errors.New("the name of a FILE is empty")
 	}
-	now := a.localTime()
+	cron, err := prepareForCrontabs(cronName)
+	if err != nil {
+		return err
+	}
+	now := a.timeIn(cron.Zone())
 	var own config.Location
 	if settings, err := config.LoadAdmin(a.flags, false); err != nil {
 		a.log.Warn(err)
 	} else {
 		own = settings.Location()
 	}
-	reader := jobs.NewReader(a.flags, own, client.ServerName)
+	reader := jobs.NewReader(cron, a.flags, own, client.ServerName)
 	if len(files) == 0 {
 		files = []string{jobs.Installed}
 	}
@@ -66,7 +95,6 @@ func (a *app) crontab(files []string, system, json bool) error {
 		crontabs = append(crontabs, tab)
 	}
 	hasProblem := slices.ContainsFunc(crontabs, (*jobs.Crontab).HasProblem)
-	var err error
 	switch {
 	case len(unreadable) == len(files):
 	case json:
@@ -87,11 +115,13 @@ func (a *app) crontab(files []string, system, json bool) error {
 
 // localTime is the time in the zone of schedules. Package time takes UTC for a zone that it
 // cannot read, such as a POSIX rule, and does not say so.
-func (a *app) localTime() time.Time {
-	name, err := schedule.LocalZone()
+func (a *app) localTime() time.Time { return a.timeIn(schedule.LocalZone()) }
+
+// timeIn is the time in a zone, or in UTC with a warning if that could not be found.
+func (a *app) timeIn(name string, err error) time.Time {
 	zone := time.UTC
 	if err == nil {
-		zone, _ = schedule.LoadZone(name) // LocalZone has loaded it
+		zone, _ = schedule.LoadZone(name) // whoever found it has loaded it
 	} else {
 		a.log.Warn(fmt.Errorf("times are in UTC: %w", err))
 	}

@@ -14,6 +14,7 @@ import (
 
 func (a *app) watchdogCommand() *cobra.Command {
 	var system bool
+	var cron *string
 	c := &cobra.Command{
 		Use:   "watchdog [flags] [FILE...]",
 		Short: "Report the jobs that did not run",
@@ -29,15 +30,20 @@ prints. It is one pass, for a crontab line of its own, and prints only news.`,
 			if len(files) == 0 {
 				files = []string{jobs.Installed}
 			}
-			return a.watchdog(files, system)
+			return a.watchdog(files, *cron, system)
 		},
 	}
 	c.Flags().BoolVar(&system, "system", false, systemHelp)
+	cron = declareCron(c)
 	a.flags.Declare(c.Flags(), config.Watchdog)
 	return c
 }
 
-func (a *app) watchdog(files []string, system bool) error {
+func (a *app) watchdog(files []string, cronName string, system bool) error {
+	cron, err := prepareForCrontabs(cronName)
+	if err != nil {
+		return err
+	}
 	cl, settings, err := a.open(alerting)
 	if err != nil {
 		return err
@@ -47,7 +53,7 @@ func (a *app) watchdog(files []string, system bool) error {
 	}
 	sender := a.sender(cl)
 	sender.Gather = true
-	w := watchdog.Watchdog{Client: cl, Settings: settings, Sender: sender, Log: a.log}
+	w := watchdog.Watchdog{Client: cl, Cron: cron, Settings: settings, Sender: sender, Log: a.log}
 	err = w.Pass(files, system)
 
 	result := alert.Result{Outcome: breaker.Success}

@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"cb/internal/breaker"
@@ -27,46 +27,61 @@ type plan struct {
 	// user's watchdog takes other lines of /etc/crontab.
 	owner string
 
-	schedules map[string][]wanted // by circuit; one for each crontab that calls it
-	unwatched map[string]string   // by circuit: why a line that calls it is left out
-	complete  map[string]bool     // by the key of each crontab in the pass: whether all its lines are known
+	schedules map[string][]wanted      // by circuit; one for each crontab that calls it
+	unwatched map[string]string        // by circuit: why a line that calls it is left out
+	complete  map[string]bool          // by the key of each crontab in the pass: whether cron takes all its lines
+	crontabs  map[string]*jobs.Crontab // by key: those that could be read and trusted
+	leftOut   []leftOut
+	keepsZone bool // cron's zone is only a guess, so one that is stored is better
 	warn      func(error)
+}
+
+// leftOut is a line of this user's that has a circuit, and that the watchdog does not watch.
+type leftOut struct {
+	crontab string // its key, as in a schedule
+	place   string // the crontab's name and the line's number, for people
+	text    string // the whole line, which may hold a secret
+	reason  string
 }
 
 // wanted is the schedule that one crontab, or a table of the config file, gives a circuit.
 type wanted struct {
 	op       breaker.SetSchedule
-	settings *config.Settings
-	line     *crontab.Line // nil for a table
+	settings func() *config.Settings // gives nil if they can no longer be read
+	line     *crontab.Line           // nil for a table
+	lines    []*jobs.Job             // all that call the circuit
 }
 
 // readPlan gives a plan of what it could read, beside any error.
 func (w *Watchdog) readPlan(sources []string, system bool) (*plan, error) {
 	p := &plan{
 		owner:     fmt.Sprint(w.Client.Host, " ", os.Geteuid(), " "),
-		schedules: map[string][]wanted{}, unwatched: map[string]string{}, complete: map[string]bool{}, warn: w.Log.WarnOnce(),
+		schedules: map[string][]wanted{}, unwatched: map[string]string{}, complete: map[string]bool{},
+		crontabs: map[string]*jobs.Crontab{}, keepsZone: w.Cron.Hidden, warn: w.Log.WarnOnce(),
 	}
 	var crontabs []*jobs.Crontab
 	var failures []error
-	reader := jobs.NewReader(w.Settings.Flags, w.Settings.Location(), client.ServerName)
+	reader := jobs.NewReader(w.Cron, w.Settings.Flags, w.Settings.Location(), client.ServerName)
 	for _, source := range sources {
 		tab, err := reader.Read(source, system)
-		p.complete[p.owner+tab.Key] = errors.Is(err, jobs.ErrNoCrontab) || err == nil && tab.Untrusted == nil && !tab.Doubtful()
+		key := p.owner + tab.Key
+		p.complete[key] = errors.Is(err, jobs.ErrNoCrontab) || err == nil && tab.Untrusted == "" && tab.Ignored == nil && tab.Refused == ""
 		switch {
 		case errors.Is(err, jobs.ErrNoCrontab), errors.Is(err, jobs.ErrNoProgram):
 		case err != nil:
 			failures = append(failures, err)
-		case tab.Untrusted != nil:
-			p.warn(fmt.Errorf("a crontab is left out: %w", tab.Untrusted))
+		case tab.Untrusted != "":
+			p.warn(errors.New("a crontab is left out: " + tab.Untrusted))
 		default:
-			crontabs = append(crontabs, tab)
+			crontabs, p.crontabs[key] = append(crontabs, tab), tab
 		}
 	}
+	zone := sync.OnceValues(func() (string, error) { return w.cronZone(crontabs) })
 	for _, tab := range crontabs {
 		for _, warning := range tab.Warnings() {
 			p.warn(warning)
 		}
-		if err := w.addCrontab(p, tab, crontabs); err != nil {
+		if err := w.addCrontab(p, tab, zone); err != nil {
 			p.complete[p.owner+tab.Key], failures = false, append(failures, err)
 		}
 	}
@@ -74,9 +89,12 @@ func (w *Watchdog) readPlan(sources []string, system bool) (*plan, error) {
 	return p, errors.Join(failures...)
 }
 
-func (w *Watchdog) addCrontab(p *plan, tab *jobs.Crontab, all []*jobs.Crontab) error {
-	jobsOf := map[string][]*jobs.Job{}
+func (w *Watchdog) addCrontab(p *plan, tab *jobs.Crontab, cronZone func() (string, error)) error {
+	key, jobsOf := p.owner+tab.Key, map[string][]*jobs.Job{}
 	for _, job := range tab.Jobs {
+		if job.IsOwn && job.HasCircuit && job.Unwatched != "" {
+			p.leftOut = append(p.leftOut, leftOut{key, fmt.Sprintf("%s, line %d", tab.Name, job.Number), job.Text, job.Unwatched})
+		}
 		name, err := w.circuitOf(job)
 		if err != nil {
 			return err
@@ -92,19 +110,19 @@ func (w *Watchdog) addCrontab(p *plan, tab *jobs.Crontab, all []*jobs.Crontab) e
 	if len(jobsOf) == 0 {
 		return nil
 	}
-	zone, err := cronZone(all)
+	zone, err := cronZone()
 	if err != nil {
 		return err
 	}
-	for name, jobs := range jobsOf {
-		op := scheduleOfLines(jobs, zone)
-		op.Crontab = p.owner + tab.Key
-		p.schedules[name] = append(p.schedules[name], wanted{op, jobs[0].Settings, jobs[0].Line})
+	for name, lines := range jobsOf {
+		op := scheduleOfLines(lines, zone, time.Now())
+		op.Crontab = key
+		p.schedules[name] = append(p.schedules[name], wanted{op, lines[0].Settings, lines[0].Line, lines})
 	}
 	return nil
 }
 
-// circuitOf gives "" for a job that is left out. Crons differ on a bare %, so such a line can have
+// circuitOf gives "" for a job that is left out. If the cron is a guess, a line with a bare % can have
 // either of two circuits, and the one that was called last tells which.
 func (w *Watchdog) circuitOf(job *jobs.Job) (name string, _ error) {
 	if job.Unwatched != "" {
@@ -123,34 +141,15 @@ func (w *Watchdog) circuitOf(job *jobs.Job) (name string, _ error) {
 	return name, err
 }
 
-// cronZone gives the zone that cron goes by. A TZ that a crontab sets reaches its jobs, and so
-// perhaps the watchdog, but does not move their times.
-func cronZone(crontabs []*jobs.Crontab) (string, error) {
+// cronZone gives the zone that cron goes by. If no cron is running that is cb's own, but for a TZ
+// that a crontab sets: that reaches its jobs, and so perhaps the watchdog, but does not move their times.
+func (w *Watchdog) cronZone(crontabs []*jobs.Crontab) (string, error) {
 	setsOwnTZ := func(job *jobs.Job) bool { return job.Getenv("TZ") == os.Getenv("TZ") }
-	if os.Getenv("TZ") != "" && slices.ContainsFunc(crontabs, func(tab *jobs.Crontab) bool { return slices.ContainsFunc(tab.Jobs, setsOwnTZ) }) {
+	hasSuchJob := func(tab *jobs.Crontab) bool { return slices.ContainsFunc(tab.Jobs, setsOwnTZ) }
+	if !w.Cron.Running && os.Getenv("TZ") != "" && slices.ContainsFunc(crontabs, hasSuchJob) {
 		return schedule.SystemZone()
 	}
-	return schedule.LocalZone()
-}
-
-// scheduleOfLines joins the lines of one crontab that call one circuit.
-func scheduleOfLines(jobs []*jobs.Job, zone string) (op breaker.SetSchedule) {
-	var times, lines []string
-	for _, job := range jobs {
-		if set := job.Settings.Schedule; set == nil {
-			times = append(times, job.Times)
-		} else if op.Explicit = true; !op.Timetable.IsSet() {
-			op.Timetable = *set
-		}
-		op.Grace = max(op.Grace, job.Settings.WholeGrace())
-		lines = append(lines, job.Times+" "+job.Command+settingText(job.Settings))
-	}
-	if slices.Sort(times); !op.Timetable.IsSet() && len(times) > 0 {
-		op.Timetable = breaker.Timetable{Cron: strings.Join(slices.Compact(times), breaker.CronSeparator), Zone: zone}
-	}
-	slices.Sort(lines)
-	op.Version = hash(strings.Join(lines, "\n"))
-	return op
+	return w.Cron.Zone()
 }
 
 // addTables adds the circuits whose own table in the config file has a schedule.
@@ -160,24 +159,10 @@ func (w *Watchdog) addTables(p *plan) {
 		if err != nil {
 			p.warn(err)
 		} else if settings.Schedule != nil && p.schedules[name] == nil {
-			op := breaker.SetSchedule{Timetable: *settings.Schedule, Grace: settings.WholeGrace(), Version: hash(settingText(settings)), Explicit: true}
-			p.schedules[name] = []wanted{{op: op, settings: settings}}
+			op := breaker.SetSchedule{Timetable: *settings.Schedule, Grace: settings.WholeGrace(), Version: hash(settingText(settings.Schedule, settings.WholeGrace())), Explicit: true}
+			p.schedules[name] = []wanted{{op: op, settings: func() *config.Settings { return settings }}}
 		}
 	}
-}
-
-// settingText leaves out the zone, in which hosts that share a config file may differ.
-func settingText(s *config.Settings) string {
-	if s.Schedule == nil {
-		return ""
-	}
-	return fmt.Sprint(s.Schedule.Cron, s.Schedule.Every, s.WholeGrace())
-}
-
-func hash(text string) uint64 {
-	h := fnv.New64a()
-	h.Write([]byte(text))
-	return h.Sum64()
 }
 
 // find gives what the circuit's own crontab wants, or else the first that wants anything, or nil.
@@ -197,8 +182,14 @@ func (p *plan) scheduleOf(c *breaker.Circuit) *breaker.SetSchedule {
 		return nil
 	}
 	lines := func(t breaker.Timetable) int { return strings.Count(t.Cron, breaker.CronSeparator) }
-	if w.line != nil && !p.complete[w.op.Crontab] && lines(w.op.Timetable) < lines(c.Schedule.Timetable) {
+	isSure := func() bool { return p.complete[w.op.Crontab] && !p.crontabs[w.op.Crontab].MayCall(c) }
+	if w.line != nil && lines(w.op.Timetable) < lines(c.Schedule.Timetable) && !isSure() {
 		return nil
+	}
+	if stored := c.Schedule; p.keepsZone && w.line != nil && stored.Zone != w.op.Timetable.Zone && isCronsZone(stored, w.lines) {
+		op := scheduleOfLines(w.lines, stored.Zone, time.Now())
+		op.Crontab = w.op.Crontab
+		return &op
 	}
 	return &w.op
 }
@@ -211,6 +202,9 @@ func (p *plan) removal(c *breaker.Circuit) (_ *breaker.RemoveSchedule, why strin
 	complete, inPass := p.complete[key]
 	w := p.find(c)
 	if !isOwn || inPass && !complete || !inPass && !isDeleted(path) || w != nil && w.op.Crontab == key {
+		return nil, ""
+	}
+	if tab := p.crontabs[key]; tab != nil && tab.MayCall(c) {
 		return nil, ""
 	}
 	if w != nil {

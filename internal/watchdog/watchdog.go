@@ -17,6 +17,7 @@ import (
 	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/console"
+	"cb/internal/cron/daemon"
 	"cb/internal/notify/destination"
 	"cb/internal/notify/outbox"
 	"cb/internal/view/report"
@@ -26,6 +27,7 @@ import (
 // Watchdog is what a pass works with.
 type Watchdog struct {
 	Client   *client.Client
+	Cron     *daemon.Cron
 	Settings *config.Admin
 	Sender   *outbox.Sender
 	Log      console.Log
@@ -140,8 +142,10 @@ func (w *Watchdog) caller(c *breaker.Circuit, plan *plan) breaker.Caller {
 
 // settingsOf gives those of the circuit's line or, if it has none, those of the config file.
 func (w *Watchdog) settingsOf(c *breaker.Circuit, plan *plan) *config.Settings {
-	if s := plan.find(c); s != nil {
-		return s.settings
+	if found := plan.find(c); found != nil {
+		if settings := found.settings(); settings != nil {
+			return settings
+		}
 	}
 	settings, err := w.Settings.Alerting(config.CircuitOf(c))
 	if err != nil {

@@ -52,6 +52,8 @@ func (w *walker) effect(c *command, sc scope) {
 	case "set":
 		env.pipefail = env.pipefail || program.has("pipefail")
 		env.errexit = env.errexit || program.hasOption("e") || program.has("errexit")
+	case "mkdir":
+		w.madeFolder = true
 	case "exit", "return":
 		w.mayExit = true
 	case "test", "[", "[[", "command", "type", "hash", "which", "mountpoint":
@@ -130,9 +132,9 @@ func (s *script) onlyTells(stmt *syntax.Stmt) bool {
 
 // stream is where stdout or stderr goes.
 type stream struct {
-	id   int  // the same for two that go to one place
-	Span      // the redirection or the pipe
-	data bool // a file is written anew from it, or a program reads it
+	id     int  // the same for two that go to one place
+	Span        // the redirection or the pipe
+	isPipe bool // a program reads it
 }
 
 func (w *walker) pipe(place Span) stream { return stream{-1 - place.Start, place, true} }
@@ -140,17 +142,18 @@ func (w *walker) pipe(place Span) stream { return stream{-1 - place.Start, place
 // redirect gives a statement's scope after its redirections.
 func (w *walker) redirect(stmt *syntax.Stmt, sc scope) scope {
 	for _, r := range stmt.Redirs {
-		if r.Word == nil {
+		if r.Word == nil || len(r.Word.Parts) == 0 {
 			continue
 		}
 		file, from := unquote(r.Word.Parts, false), &sc.stdout
+		w.checkFolder(r, file, sc)
 		if r.N != nil && r.N.Value == "2" {
 			from = &sc.stderr
 		} else if r.N != nil && r.N.Value != "1" {
 			continue
 		}
 		to := w.pipe(sc.span(r))
-		to.data = !strings.HasPrefix(file, "/dev/") && r.Op != syntax.AppOut
+		_, to.isPipe = r.Word.Parts[0].(*syntax.ProcSubst)
 		switch op := r.Op; {
 		case op == syntax.DplOut && file == "1" || op == syntax.RdrOut && file == "/dev/stdout":
 			*from = sc.stdout

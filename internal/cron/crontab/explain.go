@@ -16,11 +16,14 @@ import (
 // Machine is what a line's meaning depends on, apart from its crontab.
 type Machine struct {
 	Home string // of the line's user, or "" if it is not known
-	Path string // the PATH of a crontab that sets none
 	Self string // the real path of cb
 
-	Stat     func(path string) (fs.FileInfo, error)
-	RealPath func(path string) string // with links followed, or else as it was
+	Inherited    func(name string) string // the variables that a job has from the cron daemon
+	CronIsAGuess bool                     // so the line may be run by one that does not cut it at a %
+
+	Stat        func(path string) (fs.FileInfo, error)
+	RealPath    func(path string) string // with links followed, or else as it was
+	HasPipefail func(shell string) bool  // of a dash, by its path
 
 	ParseRun func(args []string) (flags map[string]string, command []string, _ error) // reads the words after cb run
 	Flags    []string                                                                 // all that cb has, with their dashes
@@ -30,8 +33,8 @@ type Machine struct {
 type Plan struct {
 	UnderCb bool // its SHELL is cb
 
-	// Scripts is what cron hands to that shell. Crons differ on a % with no backslash, so for
-	// such a line Debian's reading is followed by BusyBox's.
+	// Scripts is what cron hands to that shell. If the cron is a guess, a line with a bare %
+	// has a second, which is not cut there.
 	Scripts []string
 
 	Home   string                   // where it starts, or "" if that is not known
@@ -60,32 +63,33 @@ func (p Plan) Circuits(owner Owner) (names []string, explicit bool) {
 // Explain works out what the line would do on a machine, and adds to its Problems.
 func (l *Line) Explain(m Machine) Plan {
 	plan := Plan{Home: cmp.Or(l.Getenv("HOME"), m.Home)}
-	if l.variable == "SHELL" || l.variable == "CB_SHELL" {
+	if len(plan.Home) > maxExpanded {
+		plan.Home = ""
+	}
+	if (l.variable == "SHELL" || l.variable == "CB_SHELL") && !strings.ContainsAny(l.Getenv(l.variable), `"'`) {
 		l.checkShell(m)
 	}
 	if !l.hasCommand {
 		return plan
 	}
 	r := l.readCommand()
-	plan.Scripts = []string{r.cut()}
-	if len(r.bare) > 0 {
-		plan.Scripts = append(plan.Scripts, l.Command)
+	script, _ := l.Start()
+	plan.Scripts = []string{script}
+	if len(r.bare) > 0 && m.CronIsAGuess {
+		plan.Scripts = append(plan.Scripts, l.Text[l.commandAt:])
 	}
-	if strings.HasSuffix(l.Text, "\r") {
-		plan.Scripts[len(plan.Scripts)-1] += "\r"
-	}
-	program := cmp.Or(l.Getenv("SHELL"), "/bin/sh")
+	w := &walker{line: l, reading: r, machine: m, home: plan.Home, room: maxExpanded}
+	plan.Getenv = func(name string) string { return w.getenv(name, &environment{}) }
+	program := cmp.Or(plan.Getenv("SHELL"), "/bin/sh")
 	words := []string{program}
 	if plan.UnderCb = m.isCb(program); plan.UnderCb {
-		if words = realShell(l.Getenv("CB_SHELL")); m.isCb(words[0]) {
+		if words = realShell(plan.Getenv("CB_SHELL")); m.isCb(words[0]) {
 			plan.UnderCb, words = false, realShell("")
 		}
 	}
-	s := l.checkPercent(r)
-	w := &walker{line: l, reading: r, machine: m, home: plan.Home}
+	s := l.checkCut(r)
 	judged := plan.UnderCb && w.checkName(s)
 	env := &environment{dir: plan.Home}
-	plan.Getenv = func(name string) string { return w.getenv(name, &environment{}) }
 	w.script(s, stageOf(words), scope{env: env, judged: judged, last: true, stdout: stream{id: 1}, stderr: stream{id: 2}})
 	if judged {
 		w.checkGuard(s)
@@ -96,6 +100,9 @@ func (l *Line) Explain(m Machine) Plan {
 
 // realShell gives the shell's program and its options from a value of CB_SHELL.
 func realShell(value string) []string {
+	if len(value) > maxParsed {
+		return []string{Unknown}
+	}
 	words := strings.Fields(value)
 	if len(words) == 0 {
 		return []string{"/bin/sh"}
@@ -141,34 +148,40 @@ func (w *walker) checkName(s *script) bool {
 	return name != "" || !explicit && !s.runsCb()
 }
 
-// dialect is the language of a shell, as far as it bears on a line's problems.
-type dialect int
+// language is that of a shell, as far as it bears on a line's problems.
+type language int
 
 const (
-	foreign dialect = iota // zsh or fish: cb is sure of nothing
-	bourne                 // one that may have some of bash's features
+	foreign language = iota // zsh or fish: cb is sure of nothing
+	bourne                  // one that may have some of bash's features
 	dash
+	ash // BusyBox's
 	bash
 )
 
-func (w *walker) dialectOf(program word, env *environment) dialect {
-	file := program.text
-	if !path.IsAbs(file) {
+func (l language) String() string { return [...]string{"foreign", "sh", "dash", "ash", "bash"}[l] }
+
+// languageOf also gives the shell's real path, or "" if that is not known.
+func (w *walker) languageOf(program word, env *environment) (_ language, file string) {
+	if file = program.text; !path.IsAbs(file) {
 		file, _ = w.lookPath(file, env)
 	}
+	file = w.machine.RealPath(file)
 	switch {
-	case path.Base(w.machine.RealPath(file)) == "dash" || program.base() == "dash":
-		return dash
+	case path.Base(file) == "dash" || program.base() == "dash":
+		return dash, file
 	case program.base() == "bash":
-		return bash
+		return bash, file
+	case path.Base(file) == "busybox":
+		return ash, file
 	case isShell(program.base()) && program.base() != "zsh":
-		return bourne
+		return bourne, file
 	}
-	return foreign
+	return foreign, file
 }
 
 // checkSyntax reports whether the shell would accept the script.
-func (w *walker) checkSyntax(s *script, shell dialect) bool {
+func (w *walker) checkSyntax(s *script, shell language) bool {
 	if shell == foreign || len(s.text) > maxParsed || s.depth > 0 && !s.known() {
 		return s.err == nil
 	}
@@ -200,13 +213,3 @@ func mayNeedBash(code string) bool {
 }
 
 func (w *walker) point(s *script, at syntax.Pos) Span { return s.between(at, at) }
-
-func (w *walker) useBash(s *script) string {
-	switch {
-	case s.depth > 0:
-		return "run it with bash"
-	case w.machine.isCb(w.line.Getenv("SHELL")):
-		return "set CB_SHELL=/bin/bash above the line"
-	}
-	return "set SHELL=/bin/bash above the line"
-}

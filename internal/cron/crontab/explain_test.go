@@ -19,9 +19,10 @@ func machine() Machine {
 		files["bin/"+name] = &fstest.MapFile{Mode: 0o755}
 	}
 	return Machine{
-		Home: "/home/me", Path: "/usr/bin:/bin", Self: "/bin/cb",
-		ParseRun: func(args []string) (map[string]string, []string, error) { return config.ParseRun(args) },
-		Flags:    []string{"--name", "--timeout"},
+		Home: "/home/me", Self: "/bin/cb",
+		ParseRun:  func(args []string) (map[string]string, []string, error) { return config.ParseRun(args) },
+		Flags:     []string{"--name", "--timeout"},
+		Inherited: func(string) string { return "" }, HasPipefail: func(string) bool { return false },
 		Stat:     func(path string) (fs.FileInfo, error) { return files.Stat(strings.TrimPrefix(path, "/")) },
 		RealPath: func(path string) string { return strings.Replace(path, "/bin/sh", "/bin/dash", 1) },
 	}
@@ -29,7 +30,12 @@ func machine() Machine {
 
 // explain takes each cb run with -q for quiet, as its settings would say.
 func explain(text string, system bool) (lines []*Line, last Plan) {
-	lines = Parse(text, system)
+	return explainAs("debian", text, system)
+}
+
+func explainAs(cron, text string, system bool) (lines []*Line, last Plan) {
+	d, _ := DialectNamed(cron)
+	lines, _ = Parse(text, Format{Dialect: &d, System: system})
 	m := machine()
 	for _, line := range lines {
 		last = line.Explain(m)
@@ -43,9 +49,11 @@ func explain(text string, system bool) (lines []*Line, last Plan) {
 }
 
 // problems writes each problem as its kind, the text at its place, and any mended line.
-func problems(text string) string {
+func problems(text string) string { return problemsAs("debian", text) }
+
+func problemsAs(cron, text string) string {
 	var found []string
-	lines, _ := explain(text, false)
+	lines, _ := explainAs(cron, text, false)
 	for _, line := range lines {
 		for _, p := range line.Problems {
 			place := cmp.Or(p.of(line.Text), line.Text[p.Start:min(p.Start+1, len(line.Text))])
@@ -112,7 +120,20 @@ func TestMistakes(t *testing.T) {
 		{"", `mine -x`, `not-found <mine> /usr/local/bin/mine -x`},
 		{"", `/opt/plain`, `not-found </opt/plain>`},
 		{"", `job $(gone)`, `not-found <gone>`},
-		{"", `source ~/.profile; gone`, `not-found <source> . ~/.profile; gone`},
+		{"", `source ~/.profile; gone`, `syntax <source> . ~/.profile; gone`},
+		{"", `source .env && job`, `syntax <source> . ./.env && job`},
+		{"", `source "$A"`, `syntax <source>`},
+		{"", `source /opt/plain x`, `syntax <source>`},
+		{"", `. .env && job`, `not-found <.env> . ./.env && job`},
+		{"", `set -o pipefail; job`, `syntax <pipefail>`},
+		{"", `cb run -- sh -o pipefail -c job`, `syntax <sh>`},
+		{"", `[ a == a ] && job`, `syntax <==> [ a = a ] && job`},
+		{"", `((1+1)) && job`, `syntax <((1+1))>`},
+		{"", `declare A=1; job`, `syntax <declare>`},
+		{"", `pushd /opt`, `syntax <pushd>`},
+		{"", `job >>/gone/log 2>&1`, `not-found </gone/log>`},
+		{"", `job 2>~/logs/$(date +\%F)`, `not-found <~/logs/$(date +\%F)>`},
+		{"", `cd /opt && job >logs/a`, `not-found <logs/a>`},
 		{"", `[[ -d x ]] && job`, `syntax <[>`},
 		{"PATH=$PATH:/opt\n", `job`, `not-found <job>`},
 		{"PATH=/opt\n", `cb status`, `not-found <cb> /bin/cb status`},
@@ -138,10 +159,9 @@ func TestMistakes(t *testing.T) {
 		{underCb, `[ $(date +\%d) -le 7 ] && job`, `guard <[ $(date +\%d) -le 7 ]> [ $(date +\%d) -le 7 ] || exit 0; job`},
 		{underCb, `CB_NAME=a; test -d /mnt && cd /mnt && job`, `guard <test -d /mnt> CB_NAME=a; test -d /mnt || exit 0; cd /mnt && job`},
 
-		{"", `cb run -q -- job >f`, `lost-output <>f> cb run -q -- sh -c 'job >f'`},
 		{"", `cb run -q job | gzip >f`, `lost-output <| gzip >f> cb run -q bash -o pipefail -c 'job | gzip >f'`},
-		{"", `cb run -q job 2>&1 >f`, `lost-output <>f>`},
-		{"", `(cd x && cb run -q job) >f`, `lost-output <>f>`},
+		{"", `(cd x && cb run -q job) | cat`, `lost-output <| cat>`},
+		{"SHELL=/bin/bash\n", `cb run -q job > >(cat)`, `lost-output <> >(cat)> cb run -q bash -o pipefail -c 'job > >(cat)'`},
 	} {
 		if got := problems(test.above + "@daily " + test.command + "\n"); got != test.want {
 			t.Errorf("%s:\n got %s\nwant %s", test.command, got, test.want)
@@ -160,6 +180,7 @@ func TestGoodLinesHaveNoProblem(t *testing.T) {
 			`cb run --help`, `cb run $FLAGS -- job`, `cb run --$FLAG job`, `cb run -n a -- job && job`, `cb run -- test -d /mnt`,
 			`cb run -- job | gzip`, `cb run -- job || true`, `cb run -- job &`, `cb run -- bash -euo pipefail -c 'job | gzip'`,
 			`cb run -q job >>f`, `cb run -q job >f 2>&1`, `cb run -q job 2>&1 | cat`, `cb run -q job >/dev/null`, `cb run -q job 2>f`,
+			`cb run -q job >f`, `mkdir -p /gone && job >/gone/log`, `job >/opt/log`, `cd /gone && job >logs/a`, `job >$A/log`, `. ./env`, `[ $A = == ]`,
 			`cb run -q job >&2`, `cb run -q -- sh -c 'job >f'`, `job | cb run -q cat`, `cb run -- sh -c "job $A"`,
 		},
 		underCb: {
@@ -198,7 +219,7 @@ func TestWhatTheShellGets(t *testing.T) {
 	if job := lines[2]; job.Times != "1 2 * * *" || job.User != "root" || job.Getenv("A") != "1" || lines[0].Getenv("SHELL") != "" {
 		t.Errorf("got %+v", job)
 	}
-	if got := strings.Join(plan.Scripts, "|"); !plan.UnderCb || got != `job %a \ \n|job \%a \\ \n%in # c` {
+	if got := strings.Join(plan.Scripts, "|"); !plan.UnderCb || got != `job %a \ \n` {
 		t.Errorf("got %s", got)
 	}
 }
@@ -207,7 +228,7 @@ func TestWhatTheShellGets(t *testing.T) {
 func TestSyntaxAgainstTheShells(t *testing.T) {
 	commands := []string{
 		`a &>f`, `a &>f b`, `a |& b`, `a <(b)`, `a=(1 2)`, `function f { a; }`, `a $'b'`, `a $((RANDOM / 60))`, `a $((10#$(b)))`, `a $[1+2]`,
-		`((a++))`, `[[ a =~ (b) ]]`, `a {1..3}`, `a <<END`, `a;;`, `a &&`, `a (b)`, `{ a }`, `if a; then b fi`, "a `b", `a \`, `a "$"`,
+		`[[ a =~ (b) ]]`, `a {1..3}`, `a <<END`, `a;;`, `a &&`, `a (b)`, `{ a }`, `if a; then b fi`, "a `b", `a \`, `a "$"`,
 		`a ${b:-c}`, `a ${#b}`, `for ((;;)); do a; done`, `a >`, `! a`, `a &; b`, `a $(( $(b) + 1 ))`, `a #(`, `a b#(`,
 	}
 	for _, shell := range []string{"dash", "bash"} {
@@ -227,7 +248,11 @@ func FuzzCrontab(f *testing.F) {
 	f.Add(underCb+"A='b'\n0 4 * * mon [ -d x ] && job | gzip &>f || true &\n@daily date +%F \\% \\\\\r\n", false)
 	f.Add("\ufeff* * * * * root cd ~ && cb run -q --nme=a -- sh -c 'a | b >&c' >f; x=$(flock l -c \"cb run `y`\")", true)
 	f.Fuzz(func(t *testing.T, text string, system bool) {
-		lines, _ := explain(text, system)
+		var lines []*Line
+		for _, cron := range DialectNames() {
+			more, _ := explainAs(cron, text, system)
+			lines = append(lines, more...)
+		}
 		for _, line := range lines {
 			for _, p := range line.Problems {
 				if p.Start < 0 || p.Start > p.End || p.End > len(line.Text) || p.Message == "" {

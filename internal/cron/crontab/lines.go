@@ -1,9 +1,9 @@
 package crontab
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -13,79 +13,107 @@ import (
 
 const (
 	byteOrderMark = "\ufeff"
-	maxCommand    = 998 // bytes; Debian's cron refuses more
+
+	// These bound the memory that a crontab takes.
+	maxJobs      = 20_000
+	maxVariables = 20_000
+	maxOthers    = 100 // blank lines and comments that come back for their problems
 )
+
+// Parse refuses a crontab with one of these.
+var (
+	ErrTooManyJobs      = errors.New("has more than 20,000 jobs")
+	ErrTooManyVariables = errors.New("has more than 20,000 variables")
+)
+
+// Format is how a crontab is to be read.
+type Format struct {
+	Dialect *Dialect
+	System  bool // its jobs have a user field
+	Root    bool // it is root's own
+}
+
+// table is what the lines of a crontab share.
+type table struct {
+	Format
+	variables map[string][]setting // in the crontab's order
+	environ   []string             // the same, as one list
+}
 
 // Line is one line of a crontab.
 type Line struct {
 	Number   int
+	Joined   int    // how many more lines of the file it takes up
 	Text     string // without its newline
 	Problems []Problem
 
 	// The rest is set for a job, and for a line that looks as if it was meant for one.
 	IsJob   bool
 	Times   string        // five fields with one blank between them, or a word such as @daily
-	Cron    schedule.Cron // never comes for @reboot, or if Times has a mistake
+	Cron    schedule.Cron // never comes for @reboot or an interval, or if Times has a mistake
 	User    string        // "" unless the crontab has that field
-	Command string        // as it is written
+	Command string        // as it is written, after any options of cron's
 
+	table      *table
+	environ    []string // the part of the table's that is above the line
+	times      schedule.Times
 	hasCommand bool // the fields before it are right, so Command is what cron would run
 	commandAt  int
 	userAt     Span
-	variable   string // the one that the line sets
+	isVariable bool   // it is meant to set one
+	variable   string // the one that it does set
 	valueAt    Span
-	variables  map[string][]setting // all of the crontab's, in its order
 }
 
-// setting is a value that a variable has from a line on.
-type setting struct {
-	line  int
-	value string
+// Parse reads a crontab as a cron does, and finds what that would refuse. Blank lines and
+// comments come back only with a problem. An error is in words that can follow the crontab's name.
+func Parse(text string, format Format) (lines []*Line, _ error) {
+	t := &table{Format: format, variables: map[string][]setting{}}
+	var jobs, variables, others int
+	for l, ended := range t.split(text) {
+		switch l.read(ended); {
+		case l.IsJob:
+			if jobs++; jobs > maxJobs {
+				return nil, ErrTooManyJobs
+			}
+		case l.isVariable:
+			if variables++; variables > maxVariables {
+				return nil, ErrTooManyVariables
+			}
+		case len(l.Problems) == 0 || others == maxOthers:
+			continue
+		default:
+			others++
+		}
+		lines = append(lines, l)
+	}
+	return lines, nil
 }
 
-// Getenv gives the value that the crontab has given a variable by this line, or "".
-func (l *Line) Getenv(name string) string {
-	value, _ := l.lookupEnv(name)
-	return value
-}
-
-// Environ gives those variables as NAME=VALUE. It leaves out SHELL, which may name cb.
-func (l *Line) Environ() (variables []string) {
-	for name := range l.variables {
-		if value, isSet := l.lookupEnv(name); isSet && name != "SHELL" {
-			variables = append(variables, name+"="+value)
+// split yields each line, and whether it ended in a newline.
+func (t *table) split(text string) iter.Seq2[*Line, bool] {
+	return func(yield func(*Line, bool) bool) {
+		for number := 1; text != ""; {
+			l, length := &Line{Number: number, table: t, environ: slices.Clip(t.environ)}, 0
+			for part := range strings.Lines(text) {
+				length += len(part)
+				if !t.Dialect.JoinsLines || !strings.HasSuffix(part, "\\\n") {
+					break
+				}
+				l.Joined++
+			}
+			written, ended := strings.CutSuffix(text[:length], "\n")
+			l.Text = strings.ReplaceAll(written, "\\\n", "")
+			if !yield(l, ended) {
+				return
+			}
+			text, number = text[length:], number+1+l.Joined
 		}
 	}
-	return variables
 }
 
-func (l *Line) lookupEnv(name string) (value string, isSet bool) {
-	settings := l.variables[name]
-	i, _ := slices.BinarySearchFunc(settings, l.Number+1, func(s setting, line int) int { return cmp.Compare(s.line, line) })
-	if i == 0 {
-		return "", false
-	}
-	return settings[i-1].value, true
-}
-
-// Parse reads a crontab as Debian's cron does, and finds what that would refuse. The jobs of
-// a system crontab have a user field. Blank lines and comments come back only with a problem.
-func Parse(text string, system bool) (lines []*Line) {
-	variables := map[string][]setting{}
-	number := 0
-	for text := range strings.Lines(text) {
-		number++
-		text, ended := strings.CutSuffix(text, "\n")
-		l := &Line{Number: number, Text: text, variables: variables}
-		if l.read(system, ended); l.IsJob || l.variable != "" || len(l.Problems) > 0 {
-			lines = append(lines, l)
-		}
-	}
-	return lines
-}
-
-func (l *Line) read(system, ended bool) {
-	start := 0
+func (l *Line) read(ended bool) {
+	d, start := l.table.Dialect, 0
 	if strings.HasPrefix(l.Text, byteOrderMark) {
 		start = len(byteOrderMark)
 		l.refuse(Span{0, start}, "cron refuses a byte order mark", "save the file as UTF-8 without one")
@@ -96,54 +124,38 @@ func (l *Line) read(system, ended bool) {
 	}
 	if strings.HasSuffix(l.Text, "\r") {
 		rest.End--
-		l.refuse(Span{rest.End, len(l.Text)}, "the line ends in CR, which cron takes for a part of it", "save the file with Unix line endings")
+		l.add(Syntax, Span{rest.End, len(l.Text)}, "the line ends in CR, which cron takes for a part of it", "save the file with Unix line endings").
+			Refused = rest.Start == rest.End
 	}
 	if at := strings.IndexByte(l.Text, 0); at >= 0 {
 		l.refuse(Span{at, at + 1}, "cron cannot pass on a NUL byte", "take it out, or save the file as UTF-8")
 	}
-	if !ended {
-		l.refuse(Span{len(l.Text), len(l.Text)}, "the last line has no newline, so cron ignores the whole file", "add one")
+	if !ended && d.NeedsNewline {
+		lost := "the whole file"
+		if d.SkipsBadLines {
+			lost = "it"
+		}
+		l.refuse(Span{len(l.Text), len(l.Text)}, "the last line has no newline, so cron ignores "+lost, "add one")
 	}
-	if rest.Start < rest.End && !l.readVariable(rest) {
-		l.readJob(rest, system)
+	if rest.Start == rest.End {
+		return
+	}
+	if l.isVariable = l.readVariable(rest); !l.isVariable {
+		l.readJob(rest)
 	}
 }
 
-// readVariable reports whether the line is meant to set a variable.
-func (l *Line) readVariable(rest Span) bool {
-	left, right, found := strings.Cut(rest.of(l.Text), "=")
-	name, quoted := cutQuotes(strings.TrimRightFunc(left, isBlank))
-	if words := strings.FieldsFunc(name, isBlank); found && len(words) == 2 && words[0] == "export" {
-		export := Span{rest.Start, l.skipBlanks(rest.Start + len("export"))}
-		l.refuse(export, "cron knows no export", "leave it out: cron exports every variable").Mended = export.replace(l.Text, "")
-		return true
-	} else if !found || len(words) > 1 && !quoted {
-		return false
+func (l *Line) readJob(rest Span) {
+	t, d := l.table, l.table.Dialect
+	l.IsJob = true
+	isGood := true
+	if d.Unlogged && l.Text[rest.Start] == '-' && rest.Start+1 < rest.End {
+		if isGood = t.System || t.Root; !isGood {
+			l.refuse(Span{rest.Start, rest.Start + 1}, "only root may keep a job out of cron's log", "take out the -").
+				Mended = Span{rest.Start, rest.Start + 1}.replace(l.Text, "")
+		}
+		rest.Start++
 	}
-	written := strings.TrimFunc(right, isBlank)
-	at := l.skipBlanks(rest.Start + len(left) + 1)
-	l.valueAt = Span{at, at + len(written)}
-	value, quoted := cutQuotes(written)
-	switch {
-	case written == "":
-		l.refuse(l.valueAt, "cron refuses a variable with no value", `write "" for an empty one`).Mended = l.valueAt.replace(l.Text, `""`)
-	case !quoted && (written[0] == '"' || written[0] == '\''):
-		l.refuse(l.valueAt, "cron refuses a value that begins with a quote and does not end at the next", "quote all of it, and put any comment on a line of its own")
-	default:
-		l.variable = name
-		l.variables[name] = append(l.variables[name], setting{l.Number, value})
-	}
-	return true
-}
-
-func cutQuotes(text string) (inside string, quoted bool) {
-	if len(text) >= 2 && (text[0] == '"' || text[0] == '\'') && strings.IndexByte(text[1:], text[0]) == len(text)-2 {
-		return text[1 : len(text)-1], true
-	}
-	return text, false
-}
-
-func (l *Line) readJob(rest Span, system bool) {
 	count := 5
 	if l.Text[rest.Start] == '@' {
 		count = 1
@@ -152,52 +164,45 @@ func (l *Line) readJob(rest Span, system bool) {
 	for len(fields) < count && rest.Start < rest.End {
 		fields = append(fields, l.cutField(&rest))
 	}
-	l.IsJob = true
-	timesAreGood := l.readTimes(fields)
-	if system {
+	isGood = l.readTimes(fields) && isGood
+	if t.System {
 		l.userAt = l.cutField(&rest)
 		l.User = l.userAt.of(l.Text)
+		if end := strings.IndexAny(l.User, ":/"); end > 0 && d.UserSuffixes {
+			l.User = l.User[:end]
+		}
 	}
+	isGood = isGood && l.readOptions(&rest)
 	l.Command, l.commandAt = rest.of(l.Text), rest.Start
-	switch {
-	case !timesAreGood: // a field may be missing, so the command's start is a guess
-	case l.Command == "" && system:
+	switch isEmpty := l.Command == "" || d.CutsAtHash && l.Command[0] == '#'; {
+	case !isGood: // a field may be missing, so the command's start is a guess
+	case isEmpty && t.System:
 		l.refuse(rest, "the line needs a user and a command after its times", "")
-	case l.Command == "":
+	case isEmpty:
 		l.refuse(rest, "the line has no command", "")
 	case l.Command[0] == '*':
 		l.refuse(l.cutField(&rest), "the line has a field too many", "cron has no field for seconds or years")
-	case len(l.Command) > maxCommand:
-		l.refuse(Span{rest.Start + maxCommand, rest.End}, fmt.Sprintf("Debian's cron refuses a command of over %d bytes", maxCommand), "move it into a script")
-		fallthrough // other crons run it
+	case d.MaxCommand > 0 && len(l.Command) > d.MaxCommand:
+		l.refuse(Span{rest.Start + d.MaxCommand, rest.End}, fmt.Sprintf("%s refuses a command of over %d bytes", d.Title, d.MaxCommand), "move it into a script")
+		fallthrough // so that its other problems are found too
 	default:
 		l.hasCommand = true
 	}
 }
 
-func (l *Line) readTimes(fields []Span) (good bool) {
-	texts := make([]string, len(fields))
-	for i, field := range fields {
-		texts[i] = field.of(l.Text)
+// readOptions takes cron's own options off the command, and reports whether it would accept them.
+func (l *Line) readOptions(rest *Span) bool {
+	d := l.table.Dialect
+	for unused := d.Options; d.Options != "" && strings.HasPrefix(rest.of(l.Text), "-"); {
+		place := l.cutField(rest)
+		letter := place.of(l.Text)[1:]
+		if len(letter) != 1 || !strings.Contains(unused, letter) {
+			l.refuse(place, d.Title+" refuses this option", "it takes -"+strings.Join(strings.Split(d.Options, ""), " and -")+", once")
+			return false
+		}
+		unused = strings.Replace(unused, letter, "", 1)
 	}
-	l.Times = strings.Join(texts, " ")
-	place := Span{fields[0].Start, fields[len(fields)-1].End}
-	var err error
-	if l.Cron, err = schedule.Parse(l.Times); errors.Is(err, schedule.ErrReboot) {
-		return true
-	}
-	if mistake, ok := errors.AsType[schedule.FieldError](err); ok {
-		place = fields[mistake.Field]
-	}
-	switch backwards, field := schedule.Backwards(l.Times); {
-	case err != nil:
-		l.refuse(place, "the schedule "+err.Error(), hint.Of(err))
-	case backwards != "":
-		l.add(Never, fields[field], fmt.Sprintf("the range %.20s runs backwards, so it matches nothing", backwards), "write a list, or two ranges")
-	case l.Cron.Never():
-		l.add(Never, Span{fields[2].Start, fields[3].End}, "no such date exists", "choose a day that the month has")
-	}
-	return err == nil
+	return true
 }
 
 // cutField takes the next field, and the blanks after it, off the rest of the line.
@@ -219,12 +224,22 @@ func (l *Line) RefuseUser() {
 	l.refuse(l.userAt, "there is no user "+hint.Quote(l.User), "in a system crontab, a user's name comes before the command")
 }
 
+// Refusal gives the first problem for which cron itself would refuse the line, or nil.
+func (l *Line) Refusal() *Problem {
+	if i := slices.IndexFunc(l.Problems, func(p Problem) bool { return p.Refused }); i >= 0 {
+		return &l.Problems[i]
+	}
+	return nil
+}
+
 func (l *Line) refuse(place Span, message, remedy string) *Problem {
-	return l.add(Syntax, place, message, remedy)
+	problem := l.add(Syntax, place, message, remedy)
+	problem.Refused = true
+	return problem
 }
 
 // add returns the new problem, which can be changed until the next is added.
 func (l *Line) add(kind Kind, place Span, message, remedy string) *Problem {
-	l.Problems = append(l.Problems, Problem{Kind: kind, Span: place, Message: message, Remedy: remedy})
+	l.Problems = append(l.Problems, Problem{Kind: kind, Span: place, Message: Brief(message), Remedy: Brief(remedy)})
 	return &l.Problems[len(l.Problems)-1]
 }

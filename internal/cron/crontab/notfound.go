@@ -5,8 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"cb/internal/hint"
 )
@@ -29,9 +32,7 @@ func (w *walker) checkProgram(program word, sc scope) {
 		} else if err == nil && !isProgram(info) {
 			w.add(NotFound, program.Span, hint.Quote(name)+" cannot be executed", "name a program, or make it one with chmod +x")
 		}
-	case strings.Contains(name, "/") || sc.env.opaque || isBuiltin(name):
-	case isBashBuiltin(name):
-		w.checkBuiltin(program, sc)
+	case strings.Contains(name, "/") || sc.env.opaque || isBuiltin(name) || isBashBuiltin(name):
 	default:
 		if file, sure := w.lookPath(name, sc.env); file == "" && sure {
 			w.missing(program, sc)
@@ -39,14 +40,25 @@ func (w *walker) checkProgram(program word, sc scope) {
 	}
 }
 
-// checkBuiltin is checkProgram for what only some shells have.
-func (w *walker) checkBuiltin(program word, sc scope) {
-	if sc.shell != dash || w.tested || sc.env.opaque || program.text == "time" {
+// checkFolder looks for the folder of a file that a redirection would make.
+func (w *walker) checkFolder(r *syntax.Redirect, file string, sc scope) {
+	writes := []syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrClob, syntax.RdrAll, syntax.AppAll}
+	if !slices.Contains(writes, r.Op) || !strings.Contains(file, "/") || w.tested || w.worked || w.madeFolder || sc.env.opaque || w.hasEnough() {
 		return
 	}
-	problem := w.add(NotFound, program.Span, "the shell is dash, which has no "+program.text, w.useBash(sc.script))
-	if program.text == "source" && sc.hasPlaces() {
-		problem.Remedy, problem.Mended = "write . in its place", w.mend(program.Span, ".")
+	written, _ := path.Split(w.expand(file, sc.env))
+	folder := w.resolve(written, sc.env)
+	if folder == "" || strings.HasPrefix(folder, "/dev/") || strings.HasPrefix(folder, "/proc/") {
+		return
+	}
+	if !path.IsAbs(written) {
+		if _, err := w.machine.Stat(sc.env.dir); err != nil {
+			return // it may be meant for another machine, as with a relative program
+		}
+	}
+	folder = path.Clean(folder)
+	if _, err := w.machine.Stat(folder); isMissing(err) {
+		w.add(NotFound, sc.span(r.Word), "there is no folder "+hint.Quote(folder)+", so the shell will not start the command", "make it")
 	}
 }
 
@@ -54,13 +66,16 @@ func (w *walker) missing(program word, sc scope) {
 	search := w.searchPath(sc.env)
 	problem := w.add(NotFound, program.Span, hint.Quote(program.text)+" is not in the line's PATH, "+hint.Quote(search),
 		"give its whole path, or set PATH above the line")
+	if !w.line.table.Dialect.PassesVariables {
+		problem.Remedy = "give its whole path"
+	}
 	if strings.Contains(search, "$") {
 		problem.Remedy = "write the folders out: cron expands no variable in PATH"
 		return
 	}
 	for _, dir := range []string{"/usr/local/bin", "/usr/local/sbin", "/usr/sbin", "/sbin", path.Dir(w.machine.Self)} {
 		file := path.Join(dir, program.text)
-		if info, err := w.machine.Stat(file); err == nil && isProgram(info) && sc.hasPlaces() && !strings.ContainsAny(file, ` '"%`) {
+		if info, err := w.machine.Stat(file); err == nil && isProgram(info) && sc.hasPlaces() && !strings.ContainsAny(file, ` '"%#`) {
 			problem.Mended = w.mend(program.Span, file)
 			return
 		}
@@ -68,12 +83,14 @@ func (w *walker) missing(program word, sc scope) {
 }
 
 func (w *walker) searchPath(env *environment) string {
-	return cmp.Or(w.getenv("PATH", env), w.machine.Path)
+	return cmp.Or(w.getenv("PATH", env), w.line.table.Dialect.Path)
 }
+
+// maxPath is the longest PATH that is searched, in bytes. Debian's cron takes no more.
+const maxPath = 1000
 
 // lookPath finds a program in the line's PATH. If it finds none, sure says that there is none.
 func (w *walker) lookPath(name string, env *environment) (file string, sure bool) {
-	const maxPath = 1000 // bytes; cron takes no more
 	search := w.searchPath(env)
 	if len(search) > maxPath {
 		return "", false
@@ -100,15 +117,6 @@ func isBuiltin(name string) bool {
 	case ".", ":", "[", "alias", "bg", "break", "cd", "chdir", "command", "continue", "echo", "eval", "exec", "exit", "export",
 		"false", "fg", "getopts", "hash", "jobs", "kill", "local", "printf", "pwd", "read", "readonly", "return", "set",
 		"shift", "test", "times", "trap", "true", "type", "ulimit", "umask", "unalias", "unset", "wait":
-		return true
-	}
-	return false
-}
-
-func isBashBuiltin(name string) bool {
-	switch name {
-	case "builtin", "caller", "compgen", "declare", "dirs", "disown", "enable", "history", "let", "logout", "mapfile",
-		"popd", "pushd", "readarray", "shopt", "source", "time", "typeset":
 		return true
 	}
 	return false

@@ -28,13 +28,13 @@ type Run struct {
 	walker *walker
 	words  stage  // cb, and its words up to the command
 	job    Span   // the command
-	stdout stream // if it is data, and apart from stderr
+	stdout stream // if it is a pipe, and apart from stderr
 }
 
 // Expand fills in the variables of a flag's value that the crontab or the line has set.
 func (r *Run) Expand(text string) string {
 	return variableMark().ReplaceAllStringFunc(text, func(mark string) string {
-		return cmp.Or(r.Getenv(strings.Trim(mark, Unknown)), mark)
+		return cmp.Or(r.walker.expansion(mark, r.Getenv(strings.Trim(mark, Unknown))), mark)
 	})
 }
 
@@ -71,7 +71,7 @@ func (w *walker) cb(words stage, sc scope) {
 	}
 	run.Flags, run.Command, run.words = flags, command, words[:own]
 	run.job = Span{job[0].Start, job[len(job)-1].End}
-	if sc.stdout.data && sc.stdout.id != sc.stderr.id {
+	if sc.stdout.isPipe && sc.stdout.id != sc.stderr.id {
 		run.stdout = sc.stdout
 	}
 	w.checkWholeJob(job, sc)
@@ -123,24 +123,21 @@ func (r *Run) Refuse(err error) {
 	r.walker.add(Flags, place, "cb would refuse this: "+message, remedy).Mended = mended
 }
 
-// HoldsOutput adds any problem that follows if cb holds the command's output back, as it
-// does when it is quiet, or runs the command more than once.
+// HoldsOutput adds any problem that follows for a pipe if cb holds the command's output back,
+// as it does when it is quiet, or runs the command more than once.
 func (r *Run) HoldsOutput(quiet bool) {
-	if !r.stdout.data {
+	if !r.stdout.isPipe {
 		return
 	}
 	message := "this gets the output of every attempt, even of those that failed"
 	if quiet {
 		message = "this gets nothing when the job succeeds, since cb is quiet"
 	}
-	w, shell := r.walker, "sh"
-	whole := Span{r.job.Start, r.stdout.End}
-	if r.stdout.Start < r.stdout.End && w.reading.text[r.stdout.Start] == '|' {
-		shell = "bash -o pipefail"
-	}
+	w, whole := r.walker, Span{r.job.Start, r.stdout.End}
 	problem := w.add(LostOutput, r.stdout.Span, message, "put it inside the command")
 	follows := r.job.End <= r.stdout.Start && r.stdout.Start < r.stdout.End && strings.TrimSpace(w.reading.text[r.job.End:r.stdout.Start]) == ""
-	if follows && !strings.Contains(w.written(whole), "'") && !strings.ContainsAny(w.reading.text[:whole.Start], `'"`) {
-		problem.Mended = w.mend(whole, shell+" -c '"+w.written(whole)+"'")
+	bash, _ := w.lookPath("bash", &environment{})
+	if follows && bash != "" && !strings.Contains(w.written(whole), "'") && !strings.ContainsAny(w.reading.text[:whole.Start], `'"`) {
+		problem.Mended = w.mend(whole, "bash -o pipefail -c '"+w.written(whole)+"'")
 	}
 }

@@ -1,6 +1,7 @@
 package crontab
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -15,17 +16,20 @@ type walker struct {
 	machine Machine
 	home    string
 	runs    []*Run
+	room    int // bytes that expansions may still take
 
-	tested  bool // a test has come, so what follows may be meant for another machine
-	worked  bool // a program has run, and may have made files
-	mayExit bool // the shell may have stopped by now
+	tested     bool // a test has come, so what follows may be meant for another machine
+	worked     bool // a program has run, and may have made files
+	madeFolder bool // mkdir has run
+	mayExit    bool // the shell may have stopped by now
 }
 
 // scope is what a statement inherits from those around it.
 type scope struct {
 	*script
-	shell dialect
-	env   *environment
+	shell     language
+	shellFile string
+	env       *environment
 
 	conditional bool // it may not be reached
 	judged      bool // a circuit relies on its exit code
@@ -69,15 +73,40 @@ func (w *walker) getenv(name string, env *environment) string {
 	if name == "HOME" {
 		return w.home
 	}
-	return w.line.Getenv(name)
+	value := cmp.Or(w.line.Getenv(name), w.machine.Inherited(name))
+	if len(value) > maxExpanded {
+		return Unknown
+	}
+	return value
+}
+
+// maxExpanded bounds the bytes that a line's expansions give, since each can double the last.
+const maxExpanded = 64 << 10
+
+// expansion gives the value for a variable's mark, or the mark itself if there is no more room.
+func (w *walker) expansion(mark, value string) string {
+	if len(value) > w.room {
+		w.room = 0
+		return mark
+	}
+	w.room -= len(value)
+	return value
 }
 
 // expand fills in $HOME and ~, unless the shell might split the result.
 func (w *walker) expand(text string, env *environment) string {
-	if home := w.getenv("HOME", env); path.IsAbs(home) && !strings.ContainsAny(home, " \t*?[") && !env.foreign {
-		return strings.ReplaceAll(text, homeMark, home)
+	parts := strings.Split(text, homeMark)
+	if len(parts) == 1 || w.room == 0 {
+		return text
 	}
-	return text
+	home := w.getenv("HOME", env)
+	if !path.IsAbs(home) || strings.ContainsAny(home, " \t*?[") || env.foreign {
+		return text
+	}
+	for i := range parts[1:] {
+		parts[i] += w.expansion(homeMark, home)
+	}
+	return strings.Join(parts, "")
 }
 
 // add takes a place in the reading. See Line.add.
@@ -105,11 +134,15 @@ func (w *walker) mend(place Span, with string) string {
 // script follows code that a shell, with its options, is started for.
 func (w *walker) script(s *script, shell stage, sc scope) {
 	sc = sc.subshell()
-	sc.script, sc.shell, sc.last, sc.guards = s, w.dialectOf(shell[0], sc.env), true, false
+	sc.script, sc.last, sc.guards = s, true, false
+	sc.shell, sc.shellFile = w.languageOf(shell[0], sc.env)
 	sc.env.pipefail = shell.has("pipefail") || sc.shell == bash && strings.Contains(w.getenv("SHELLOPTS", sc.env), "pipefail")
 	sc.env.errexit = shell.hasOption("e")
 	readsProfile := shell.hasOption("li") || shell.has("--login") || sc.shell == bash && w.getenv("BASH_ENV", sc.env) != ""
 	sc.env.opaque = sc.env.opaque || readsProfile || sc.shell == foreign
+	if sc.shell == dash && shell.has("pipefail") && s.depth > 0 && !w.machine.HasPipefail(sc.shellFile) {
+		w.lacks("pipefail", shell[0].Span, sc)
+	}
 	if w.checkSyntax(s, sc.shell) {
 		w.list(s.stmts, sc)
 	}
@@ -136,6 +169,7 @@ func (w *walker) list(stmts []*syntax.Stmt, sc scope) {
 }
 
 func (w *walker) stmt(stmt *syntax.Stmt, sc scope) {
+	w.checkBashGrammar(stmt, sc)
 	sc = w.redirect(stmt, sc)
 	if stmt.Negated || stmt.Background {
 		sc = sc.aside()
@@ -235,6 +269,9 @@ func (w *walker) command(c *command, sc scope) {
 	inner.conditional = sc.conditional || w.mayExit
 	for _, assign := range c.assigns {
 		inner.env.changes = append(inner.env.changes, w.expand(assign.text, sc.env))
+	}
+	if c.stmt != nil { // or else cb run starts it, and not a shell
+		w.checkBashWords(c.stages[0], sc)
 	}
 	for i, stage := range c.stages {
 		w.checkProgram(stage[0], inner)

@@ -1,12 +1,131 @@
+// Package jobs reads crontabs, and works out what their lines do on this machine: the
+// circuit of each, its settings, and whether the watchdog can watch it. cb crontab and
+// cb watchdog both go by it, so they cannot disagree.
+//
+// It runs nothing of a line, and opens no store. It opens no config file or secret on the
+// say of another user's line, or of a crontab that is not trusted.
 package jobs
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
+	"cb/internal/breaker"
 	"cb/internal/cron/crontab"
 )
+
+// Crontab is one crontab, as this machine would run it.
+type Crontab struct {
+	Table
+	Lines []*crontab.Line // its jobs, its variables, and any other line with a problem
+	Jobs  []*Job
+
+	unsure []*Job // those with a mistake that may hide their circuit
+}
+
+// Read loads a crontab and explains it. Even with an error, the result has its Name and Key.
+func (r *Reader) Read(source string, system bool) (*Crontab, error) {
+	t, err := r.Load(source, system)
+	if err != nil {
+		return &Crontab{Table: t}, err
+	}
+	return r.Explain(t)
+}
+
+// Explain works out what a table's lines do. Even with an error, the result has its Name and Key.
+func (r *Reader) Explain(t Table) (_ *Crontab, err error) {
+	c := &Crontab{Table: t}
+	if c.Lines, err = r.parse(t); err != nil {
+		return c, err
+	}
+	for _, line := range c.Lines {
+		job, settings := r.resolve(c, line)
+		if job.keep(settings); line.IsJob {
+			c.Jobs = append(c.Jobs, job)
+		}
+		if line.IsJob && job.mayHideCircuit() {
+			c.unsure = append(c.unsure, job)
+		}
+	}
+	c.Refused = cmp.Or(c.Refused, firstRefusal(c.Lines))
+	if t.Ignored != nil && len(c.Jobs) > 0 {
+		c.Jobs[0].Problems = slices.Insert(c.Jobs[0].Problems, 0, *t.Ignored)
+	}
+	return c, nil
+}
+
+func (r *Reader) parse(t Table) ([]*crontab.Line, error) {
+	lines, err := crontab.Parse(t.Text, crontab.Format{Dialect: &r.cron.Dialect, System: t.System, Root: t.Owner.ID == 0})
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", t.Title(), err)
+	}
+	return lines, nil
+}
+
+func firstRefusal(lines []*crontab.Line) string {
+	for _, line := range lines {
+		if problem := line.Refusal(); problem != nil {
+			return fmt.Sprintf("line %d: %s", line.Number, problem.Message)
+		}
+	}
+	return ""
+}
+
+// Only gives a table with nothing but one user's jobs and the variables that reach them. The
+// lines keep their numbers.
+func (c *Crontab) Only(user string) Table {
+	kept, wanted := map[int]bool{}, false
+	jobs := c.Jobs
+	for _, line := range slices.Backward(c.Lines) {
+		keeps := wanted && line.Variable() != ""
+		if line.IsJob {
+			keeps, jobs = jobs[len(jobs)-1].Owner == user, jobs[:len(jobs)-1]
+			wanted = wanted || keeps
+		}
+		for i := 0; keeps && i <= line.Joined; i++ {
+			kept[line.Number+i] = true
+		}
+	}
+	var text strings.Builder
+	number := 0
+	for line := range strings.Lines(c.Text) {
+		if number++; !kept[number] {
+			line = "\n"
+		}
+		text.WriteString(line)
+	}
+	t := c.Table
+	t.Text = text.String()
+	return t
+}
+
+// MayCall reports whether a circuit that no job has may yet be meant for one, whose mistake
+// keeps cb from naming it.
+func (c *Crontab) MayCall(circuit *breaker.Circuit) bool {
+	return slices.ContainsFunc(c.unsure, func(j *Job) bool {
+		mayBeDerived := circuit.IsDerived() && strings.Contains(j.Command, " run ")
+		return mayBeDerived || j.Warning != nil && breaker.IsLineName(circuit.Name) || hasWord(j.Command, circuit.Name)
+	})
+}
+
+// hasWord reports whether a command could give the name to --name, -n or CB_NAME.
+func hasWord(command, name string) bool {
+	const ends = " \t\"';="
+	for rest := command; ; {
+		before, after, found := strings.Cut(rest, name)
+		if !found || name == "" {
+			return false
+		}
+		begins := strings.TrimRight(before, ends) != before || strings.HasSuffix(before, "n")
+		if begins && (after == "" || strings.TrimLeft(after, ends) != after) {
+			return true
+		}
+		rest = rest[len(before)+1:]
+	}
+}
 
 // Warnings gives what the jobs have to warn of, each with the first line that has it.
 func (c *Crontab) Warnings() (warnings []error) {

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
+	"cb/internal/cron/daemon"
 )
 
 // home gives a test a home of its own, with cb in it, and starts it there.
@@ -41,10 +43,15 @@ func write(t testing.TB, path, text string, mode fs.FileMode) {
 	must(t, os.Chmod(path, mode))
 }
 
+// newReader is for a host whose cron cb cannot tell.
 func newReader(t testing.TB) *Reader {
+	return readerFor(t, &daemon.Cron{Dialect: crontab.Dialects()[0], IsGuess: true})
+}
+
+func readerFor(t testing.TB, cron *daemon.Cron) *Reader {
 	own, err := config.LoadAdmin(config.Flags{}, false)
 	must(t, err)
-	return NewReader(config.Flags{}, own.Location(), client.ServerName)
+	return NewReader(cron, config.Flags{}, own.Location(), client.ServerName)
 }
 
 // read reads a crontab in which cb is on the PATH, and $HERE is the home.
@@ -63,7 +70,7 @@ func summary(c *Crontab) string {
 	for _, p := range j.Problems {
 		parts = append(parts, string(p.Kind))
 	}
-	if (j.Settings == nil) != (j.Unwatched != "") {
+	if (j.Settings() == nil) != (j.Unwatched != "") {
 		parts = append(parts, "its settings disagree")
 	}
 	return strings.Join(parts, "|")
@@ -98,7 +105,7 @@ func TestWhichLinesAreWatched(t *testing.T) {
 		"@daily cb run -n a --alert $HOOK --timeout $T true":      "a|",
 		"@daily cb run -n a --lock $L --slots 2 true":             "a|",
 		"@daily cb run -n a --config /dev/null true":              "a|",
-		"@daily cb run -n hushed ls >out":                         "hushed||lost-output",
+		"@daily cb run -n hushed ls | cat":                        "hushed||lost-output",
 		"@daily cb run -n a --retry 1 ls | cat":                   "a||lost-output",
 
 		"@daily cb run ls $A":                            "|cb cannot tell its circuit",
@@ -117,7 +124,7 @@ func TestWhichLinesAreWatched(t *testing.T) {
 		"@daily cb run -n a --store redis:// true":       "a|cb would refuse its settings|flags",
 		"@daily cb run -n $A --timeout soon true":        "|cb cannot tell its circuit|flags",
 		"@reboot cb run -n a true":                       "a|@reboot gives no schedule",
-		"CRON_TZ=UTC\n@daily cb run -n a true":           "a|crons differ on CRON_TZ",
+		"CRON_TZ=UTC\n@daily cb run -n a true":           "a|",
 		"0 0 30 2 * cb run -n a true":                    "a|its time never comes|never",
 		"0 24 * * * cb run -n a true":                    "|cron would refuse it|syntax",
 	} {
@@ -131,7 +138,7 @@ func TestALinesDestinations(t *testing.T) {
 	home(t)
 	write(t, "bin/url", "https://file.example/", 0o600)
 	c := read(t, "HOOK=https://variable.example/\n@daily cd bin && cb run -n a --alert $X --alert env:HOOK --alert ${HOOK}b --alert file:url true", false)
-	if s := c.Jobs[0].Settings; len(s.Alerts) != 3 || len(s.Warnings()) > 0 {
+	if s := c.Jobs[0].Settings(); len(s.Alerts) != 3 || len(s.Warnings()) > 0 {
 		t.Errorf("got %v, with the warnings %v", s.Alerts, s.Warnings())
 	}
 }
@@ -158,7 +165,7 @@ func TestOtherPeoplesLines(t *testing.T) {
 		underCb + "CB_CONFIG=$HERE/broken.toml\n@daily nobody true": "|it is another user's",
 		"@daily nobody cb run -n a --config $HERE/broken.toml true": "a|it is another user's",
 		"@daily nobody cb run -n a --retry many true":               "a|it is another user's|flags",
-		"@daily nobody cb run -n a -q ls >out":                      "a|it is another user's|lost-output",
+		"@daily nobody cb run -n a -q ls | cat":                     "a|it is another user's|lost-output",
 		"@daily /bin/ls true":                                       "|it is another user's|syntax",
 	} {
 		if got := summary(read(t, text, true)); got != want {
@@ -171,8 +178,7 @@ func TestCrontabsThatAreLeftOut(t *testing.T) {
 	dir := home(t)
 	const text = "@daily cb run -n a true\n"
 	write(t, "open", text, 0o666)
-	write(t, "cron.d/a.b", text, 0o644)
-	files := map[string]string{"open": "everyone can write open", "cron.d/a.b": "Debian's cron ignores"}
+	files := map[string]string{"open": "everyone can write open"}
 	if os.Geteuid() == 0 {
 		write(t, "theirs", text, 0o644)
 		must(t, os.Chown("theirs", 54321, 0))
@@ -181,13 +187,32 @@ func TestCrontabsThatAreLeftOut(t *testing.T) {
 	for file, want := range files {
 		c, err := newReader(t).Read(file, false)
 		must(t, err)
-		if !strings.HasPrefix(c.Jobs[0].Unwatched, want) || (c.Untrusted == nil) != (file == "cron.d/a.b") || c.Key != filepath.Join(dir, file) {
+		if !strings.HasPrefix(c.Jobs[0].Unwatched, want) || c.Untrusted == "" || c.Key != filepath.Join(dir, file) {
 			t.Errorf("%s: got %q in %+v", file, c.Jobs[0].Unwatched, c)
 		}
 	}
-	for text, want := range map[string]bool{"@daily gone": false, "@dayly true": true, "@daily cb run -x": true, underCb + "CB_CONFIG=gone\n@daily true": true} {
-		if got := read(t, text, false).Doubtful(); got != want {
-			t.Errorf("%s: Doubtful is %v", text, got)
+}
+
+func TestOnlyWhatCronRefusesCastsDoubtOnAWholeCrontab(t *testing.T) {
+	home(t)
+	for text, want := range map[string]string{
+		"@daily gone":                           "",
+		"@daily source x":                       "",
+		"@dayly true":                           "line 2",
+		"@daily cb run -x -n nightly ls":        "nightly",
+		"@daily cb run -x -n night ls":          "",
+		"@daily cb run -n nightly ls 'x":        "nightly",
+		underCb + "CB_CONFIG=gone\n@daily true": "cron/true-0123abcd",
+	} {
+		c := read(t, text, false)
+		got, _, _ := strings.Cut(c.Refused, ":")
+		for _, name := range []string{"nightly", "cron/true-0123abcd"} {
+			if c.MayCall(&breaker.Circuit{Name: name}) {
+				got += name
+			}
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
 	}
 }
@@ -228,5 +253,42 @@ func BenchmarkRead100Lines(b *testing.B) {
 				must(b, err)
 			}
 		})
+	}
+}
+
+func TestATableForOneUser(t *testing.T) {
+	home(t)
+	r := newReader(t)
+	const text = "A=1\n@daily nobody ls\n# a secret\nB=2\n@daily root ls\n61 * * * * root ls\n"
+	all, err := r.Explain(Table{Name: "jobs", Key: "/etc/cron.d/jobs", Text: text, System: true})
+	must(t, err)
+	data, err := json.Marshal(all.Only("nobody"))
+	must(t, err)
+	var handed Table
+	must(t, json.Unmarshal(data, &handed))
+	c, err := r.Explain(handed)
+	must(t, err)
+	if c.Text != "A=1\n@daily nobody ls\n\n\n\n\n" || len(c.Jobs) != 1 || c.Key != all.Key || !strings.HasPrefix(c.Refused, "line 6") {
+		t.Errorf("got %+v", c.Table)
+	}
+}
+
+func TestAFileInTheSpoolIsTheUsersWhoseNameItHas(t *testing.T) {
+	cron := &daemon.Cron{Dialect: crontab.Dialects()[0]}
+	cron.Spool = home(t) + "/spool"
+	write(t, "spool/nobody", "@daily cb run -n a ls\n", 0o600)
+	c, err := readerFor(t, cron).Read("spool/nobody", false)
+	must(t, err)
+	if j := c.Jobs[0]; j.Owner != "nobody" || !j.IsOwn && (c.Ignored == nil || j.Problems[0].Kind != crontab.Ignored) {
+		t.Errorf("got %+v in %+v", j, c.Table)
+	}
+}
+
+func TestDebiansCrontabPrintsACRAsText(t *testing.T) {
+	t.Setenv("PATH", home(t)+"/bin")
+	write(t, "bin/crontab", "#!/bin/sh\n"+`printf '%s\n' '@daily ls\r' '@daily tr -d \\r'`, 0o755)
+	table, err := newReader(t).Load(Installed, false)
+	if err != nil || table.Text != "@daily ls\r\n@daily tr -d \\\\r\n" {
+		t.Errorf("got %q and %v", table.Text, err)
 	}
 }

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,10 +11,12 @@ import (
 	"cb/internal/account"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
+	"cb/internal/cron/daemon"
 )
 
-// Reader reads crontabs. It asks the system each question once, so make one for each pass.
+// Reader reads crontabs. It remembers what the system has told it, so make one for each pass.
 type Reader struct {
+	cron    *daemon.Cron
 	me      account.User
 	store   string // this cb's, as storeID gives it
 	config  string // the path of this cb's config file
@@ -26,10 +29,11 @@ type Reader struct {
 	onlyLocalUsers func() bool
 }
 
-// NewReader takes cb's own flags, and the store that they lead to. Only a line that uses that
+// NewReader takes the host's cron, cb's own flags, and the store that they lead to. Only a line that uses that
 // store can be watched. serverName gives the same for two URLs of one store.
-func NewReader(flags config.Flags, own config.Location, serverName func(url string) (string, error)) *Reader {
+func NewReader(cron *daemon.Cron, flags config.Flags, own config.Location, serverName func(url string) (string, error)) *Reader {
 	r := &Reader{
+		cron:   cron,
 		me:     account.Current(),
 		config: config.Source{Flags: flags, Getenv: os.Getenv}.Path(),
 		files:  map[configKey]openedConfig{},
@@ -55,10 +59,14 @@ func NewReader(flags config.Flags, own config.Location, serverName func(url stri
 	})
 	self, _ := os.Executable() // without it, cb is known by its name alone
 	r.machine = crontab.Machine{
-		Path: defaultPath(), Self: realPath(self), RealPath: remembered(realPath),
+		Self: realPath(self), RealPath: remembered(realPath), HasPipefail: remembered(hasPipefail),
+		Inherited: cron.Getenv, CronIsAGuess: cron.IsGuess,
 		ParseRun: func(args []string) (map[string]string, []string, error) { return config.ParseRun(args) },
 		Flags:    flagNames(),
-		Stat:     func(path string) (fs.FileInfo, error) { return stat(path).info, stat(path).err },
+		Stat: func(path string) (fs.FileInfo, error) {
+			result := stat(path)
+			return result.info, result.err
+		},
 	}
 	r.store, _ = r.storeID(absolute(own.Where, workingDir())) // opening the store reports a bad URL
 	return r
@@ -71,11 +79,19 @@ func flagNames() (names []string) {
 	return names
 }
 
-func remembered[K comparable, V any](find func(K) V) func(K) V {
+// remembered keeps a function's answers, up to a bound that a crontab cannot raise.
+func remembered[K int | string, V any](find func(K) V) func(K) V {
+	const mostAnswers, longestKey = 4096, 512
 	answers := map[K]V{}
 	return func(key K) V {
+		if text, isText := any(key).(string); isText && len(text) > longestKey {
+			return find(key)
+		}
 		answer, known := answers[key]
 		if !known {
+			if len(answers) == mostAnswers {
+				clear(answers)
+			}
 			answer = find(key)
 			answers[key] = answer
 		}
@@ -99,21 +115,21 @@ func hasOnlyLocalUsers() bool {
 	return true
 }
 
-// defaultPath is the PATH of a crontab that sets none. Cron takes it from /etc/environment, through PAM.
-func defaultPath() string {
-	path := "/usr/bin:/bin"
-	text, _ := os.ReadFile("/etc/environment") // many systems have none
-	for line := range strings.Lines(string(text)) {
-		if value, ok := strings.CutPrefix(strings.TrimPrefix(line, "export "), "PATH="); ok {
-			path = strings.Trim(value, "\"' \t\n")
-		}
+// hasPipefail looks for the option's name in a shell's program. It says yes if it cannot tell.
+func hasPipefail(shell string) bool {
+	const largest = 4 << 20
+	info, err := os.Stat(shell)
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > largest {
+		return true
 	}
-	return path
+	code, err := os.ReadFile(shell)
+	return err != nil || bytes.Contains(code, []byte("pipefail"))
 }
 
 // realPath follows links, in the folder if the file is yet to be made.
 func realPath(path string) string {
-	if !filepath.IsAbs(path) {
+	const longest = 4096 // bytes; the system takes no more
+	if !filepath.IsAbs(path) || len(path) > longest {
 		return path
 	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {

@@ -17,6 +17,9 @@ type configKey struct {
 	named bool
 }
 
+// maxConfigFiles is how many a Reader keeps. Each line of a crontab could name another.
+const maxConfigFiles = 4
+
 type openedConfig struct {
 	file           *config.File
 	untrusted, err error
@@ -40,11 +43,11 @@ func environment(getenv func(string) string, dir string) func(string) string {
 
 // load gives a job its settings, unless its config file is not trusted. It leaves the job out
 // if it uses another store. An error is one that the job's own cb would have.
-func (r *Reader) load(j *Job, source config.Source, circuit config.Circuit) error {
-	j.Settings = nil
+func (r *Reader) load(j *draft, source config.Source, circuit config.Circuit) error {
+	j.settings = nil
 	opened := r.open(source)
 	if opened.untrusted != nil {
-		j.Warning = fmt.Errorf("its config file is not trusted: %w", opened.untrusted)
+		j.warn("its config file is not trusted", opened.untrusted)
 		j.leaveOut("its config file is not trusted")
 		return nil
 	}
@@ -63,7 +66,7 @@ func (r *Reader) load(j *Job, source config.Source, circuit config.Circuit) erro
 	if id != r.store || id == "" {
 		j.leaveOut("it uses another store")
 	}
-	j.Settings = settings
+	j.settings = settings
 	return nil
 }
 
@@ -82,6 +85,9 @@ func (r *Reader) open(source config.Source) openedConfig {
 	}
 	if opened.untrusted == nil {
 		opened.file, opened.err = source.Open()
+	}
+	if len(r.files) == maxConfigFiles {
+		clear(r.files)
 	}
 	r.files[key] = opened
 	return opened

@@ -118,7 +118,7 @@ func crontabRow(line *crontab.Line, job *jobs.Job, now time.Time) []cell {
 	if job != nil {
 		if at := job.Next(now); !at.IsZero() {
 			next = at.Format("2006-01-02 15:04")
-		} else if job.Times == "@reboot" {
+		} else if job.AtBoot() {
 			next = "at boot"
 		}
 		if job.HasCircuit {

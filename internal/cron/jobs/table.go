@@ -1,9 +1,3 @@
-// Package jobs reads crontabs, and works out what their lines do on this machine: the
-// circuit of each, its settings, and whether the watchdog can watch it. cb crontab and
-// cb watchdog both go by it, so they cannot disagree.
-//
-// It runs nothing of a line, and opens no store. It opens no config file or secret on the
-// say of another user's line, or of a crontab that is not trusted.
 package jobs
 
 import (
@@ -16,11 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
 
+	"cb/internal/account"
 	"cb/internal/cron/crontab"
 )
 
@@ -38,61 +33,77 @@ var (
 	ErrNoProgram = errors.New("there is no crontab program in PATH")
 )
 
-// Crontab is one crontab, as this machine would run it.
-type Crontab struct {
-	Name  string          // for people
-	Key   string          // its identity on this host: an absolute path, "user:NAME", or "" for stdin
-	Lines []*crontab.Line // its jobs, its variables, and any other line with a problem
-	Jobs  []*Job
+// Table is a crontab's text, and what else its meaning depends on. It is plain data, so one
+// process can load it and another explain it.
+type Table struct {
+	Name   string // for people
+	Key    string // its identity on this host: an absolute path, "user:NAME", or "" for stdin
+	Text   string
+	System bool         // its jobs have a user field
+	Owner  account.User // or else they are this user's
 
 	// Untrusted is set if it belongs to neither this user nor root, or everyone can write it.
-	Untrusted error
+	Untrusted string
+
+	Ignored *crontab.Problem // why cron will not read the file, or nil
+	Refused string           // once it is explained, the first line that cron itself refuses and why, or ""
 }
 
-// Doubtful reports whether a circuit that no job has may yet be meant to have one: a line has
-// a syntax or flags problem, or a config file that cannot be used.
-func (c *Crontab) Doubtful() bool {
-	hides := func(p crontab.Problem) bool { return p.Kind == crontab.Syntax || p.Kind == crontab.Flags }
-	return slices.ContainsFunc(c.Lines, func(l *crontab.Line) bool { return slices.ContainsFunc(l.Problems, hides) }) ||
-		slices.ContainsFunc(c.Jobs, func(j *Job) bool { return j.Warning != nil })
+// Title names the table in a sentence.
+func (t Table) Title() string {
+	if t.Name == Stdin {
+		return "the crontab on stdin"
+	}
+	return t.Name
 }
 
-// Read reads a file, Stdin or the Installed crontab. With system, its jobs have a user field.
+// Load reads a file, Stdin or the Installed crontab. With system, its jobs have a user field.
 // Even with an error, the result has its Name and Key.
-func (r *Reader) Read(source string, system bool) (*Crontab, error) {
-	c, owner := &Crontab{Name: source}, r.me
+func (r *Reader) Load(source string, system bool) (t Table, err error) {
+	t = Table{Name: source, System: system, Owner: r.me}
 	var text []byte
-	var err error
 	switch source {
 	case Installed:
-		c.Name, c.Key, system = "crontab -l", "user:"+r.me.Name, false
-		text, err = listInstalled()
+		t.Name, t.Key, t.System = "crontab -l", "user:"+r.me.Name, false
+		if text, err = listInstalled(); r.cron.ListsCRAsText {
+			text = regexp.MustCompile(`(?m)(^|[^\\])\\r$`).ReplaceAll(text, []byte("$1\r"))
+		}
 	case Stdin:
-		text, err = readLimited(os.Stdin, "the crontab on stdin")
+		text, err = readLimited(os.Stdin, t.Title())
 	default:
 		var info fs.FileInfo
-		if c.Key, err = filepath.Abs(source); err != nil {
-			return c, err
+		if t.Key, err = filepath.Abs(source); err != nil {
+			return t, err
 		}
 		if text, info, err = readFile(source); err == nil {
-			c.Untrusted, owner = r.distrust(source, info), r.userWithID(ownerOf(info))
-		}
-		system = system || c.Key == "/etc/crontab" || filepath.Dir(c.Key) == "/etc/cron.d"
-	}
-	if err != nil {
-		return c, err
-	}
-	c.Lines = crontab.Parse(string(text), system)
-	for _, line := range c.Lines {
-		user := owner
-		if system && line.IsJob {
-			user = r.userNamed(line.User)
-		}
-		if job := r.resolve(c, line, user); line.IsJob {
-			c.Jobs = append(c.Jobs, job)
+			r.describeFile(&t, info)
 		}
 	}
-	return c, nil
+	t.Text = string(text)
+	return t, err
+}
+
+// describeFile notes what a table's place, owner and mode mean for it.
+func (r *Reader) describeFile(t *Table, info fs.FileInfo) {
+	folder := r.machine.RealPath(filepath.Dir(t.Key))
+	file := crontab.File{
+		Path: t.Key, Mode: info.Mode(), Owner: ownerOf(info), Links: int(info.Sys().(*syscall.Stat_t).Nlink),
+		InSpool: folder == r.machine.RealPath(r.cron.Spool),
+	}
+	if link, err := os.Lstat(t.Key); err == nil && link.Mode()&fs.ModeSymlink != 0 {
+		file.LinkOwner = ownerOf(link)
+	}
+	t.Owner, t.System = r.userWithID(file.Owner), t.System || r.cron.HasUserField(t.Key)
+	if file.InSpool {
+		if user := r.userNamed(filepath.Base(t.Key)); user.ID >= 0 || r.isMissing(user) {
+			t.Owner = user
+		}
+		t.System, file.User = false, t.Owner.ID
+	}
+	if err := r.distrust(t.Name, info); err != nil {
+		t.Untrusted = err.Error()
+	}
+	t.Ignored = r.cron.Ignores(file)
 }
 
 func readFile(path string) ([]byte, fs.FileInfo, error) {

@@ -6,27 +6,56 @@ import (
 	"unicode"
 )
 
-// reading is a command after Debian's cron has turned \% into % and \\ into \.
+// reading is a command after cron has taken its own backslashes out.
 type reading struct {
 	text    string
 	offsets []int // in the line, of each byte of text and of its end
-	bare    []int // in text, of each % with no backslash; cron ends the command at the first
+	bare    []int // in text, of each character at which cron would end the command; the first counts
 }
 
 func (l *Line) readCommand() reading {
+	d := l.table.Dialect
 	r := reading{offsets: make([]int, 0, len(l.Command)+1)}
 	text := make([]byte, 0, len(l.Command))
+	escaped := false
 	for i := 0; i < len(l.Command); i++ {
 		r.offsets = append(r.offsets, l.commandAt+i)
-		if rest := l.Command[i:]; strings.HasPrefix(rest, `\%`) || strings.HasPrefix(rest, `\\`) {
-			i++
-		} else if rest[0] == '%' {
+		switch c := l.Command[i]; {
+		case c == '#' && d.CutsAtHash, c == '%' && d.CutsAtPercent && !escaped:
 			r.bare = append(r.bare, len(text))
+		case escaped:
+			escaped = false
+		case c == '\\' && i+1 < len(l.Command) && strings.IndexByte(d.Escapes, l.Command[i+1]) >= 0:
+			i++
+		default:
+			escaped = c == '\\'
 		}
 		text = append(text, l.Command[i])
 	}
 	r.text, r.offsets = string(text), append(r.offsets, l.commandAt+len(l.Command))
 	return r
+}
+
+// Start gives what cron hands to the job's shell after -c, and what it writes to its stdin.
+// The script is "" if cron would not start the line.
+func (l *Line) Start() (script, stdin string) {
+	if !l.hasCommand {
+		return "", ""
+	}
+	r, d := l.readCommand(), l.table.Dialect
+	script, ending := r.cut(), l.Text[l.commandAt+len(l.Command):] // a CR, if anything
+	if len(r.bare) == 0 {
+		script += ending
+	} else if d.CutsAtPercent {
+		stdin = strings.NewReplacer(`\%`, "%", "%", "\n").Replace(l.Text[r.offsets[r.bare[0]]+1:])
+	}
+	if d.CutsAtHash {
+		script = strings.TrimRightFunc(script, isBlank)
+	}
+	if stdin != "" && !strings.HasSuffix(stdin, "\n") {
+		stdin += "\n"
+	}
+	return script, stdin
 }
 
 // inLine turns a place in the reading into one in the line.
@@ -40,8 +69,24 @@ func (r reading) cut() string {
 	return r.text[:r.bare[0]]
 }
 
-// checkPercent gives the script that the line's author meant, which is all of the command if
-// a % cuts it short by accident.
+// checkCut gives the script that the line's author meant, which is all of the command if cron
+// cuts it short by accident.
+func (l *Line) checkCut(r reading) *script {
+	if l.table.Dialect.CutsAtHash && len(r.bare) > 0 {
+		return l.checkHash(r)
+	}
+	return l.checkPercent(r)
+}
+
+func (l *Line) checkHash(r reading) *script {
+	whole := parseLine(r.text)
+	if at := r.bare[0]; whole.err == nil && whole.comment() != at {
+		l.add(Syntax, r.inLine(Span{at, at + 1}), l.table.Dialect.Title+" ends the line at this #, even in quotes", "move the command into a script")
+		return whole
+	}
+	return parseLine(r.cut())
+}
+
 func (l *Line) checkPercent(r reading) *script {
 	before := parseLine(r.cut())
 	if len(r.bare) == 0 || before.err == nil && (before.comment() < len(before.text) || wantsInput(before, r.text[r.bare[0]+1:])) {
