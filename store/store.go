@@ -163,7 +163,13 @@ type View struct {
 type Change struct {
 	Name   string
 	Op     breaker.Op
-	Output *KeptOutput // to be kept
+	Output *KeptOutput // to be kept, if there is room
+
+	OutputAsked bool // somebody chose to keep the output, so Warn is told if there is no room for it
+
+	// Reducible says that the caller will answer ErrNoRoom with a smaller change. A store
+	// then saves the last of its room for that one.
+	Reducible bool
 
 	// Lost are runs whose registrations are removed. The whole change fails with ErrNotLost if
 	// another caller has removed one of them first, or if one is alive after all.
@@ -239,6 +245,11 @@ type Options struct {
 
 	// Warn is told of faults that fail no call. It may be called from any goroutine.
 	Warn func(error)
+
+	// AfterDamage, if it is set, gives a change that a state file applies in the same commit as
+	// the values that it salvages. The summary is the text of the warning. Only the change's
+	// Name and Op count.
+	AfterDamage func(summary string) Change
 
 	// Clock, if it is set, gives the time at which a state file applies an op. It is for tests.
 	Clock func() time.Time

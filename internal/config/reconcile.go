@@ -41,6 +41,9 @@ func (s *Settings) settleOutput() {
 	s.inForce[keepOutput] = value{text: string(s.Keep)}
 }
 
+// KeepIsChosen reports whether a flag or the config file says whose output to keep.
+func (s *Settings) KeepIsChosen() bool { return s.inForce[keepOutput].source != fromDefault }
+
 // checkClasses refuses an exit code that is in two classes. A code that is only
 // there by default gives way.
 func (s *Settings) checkClasses() error {

@@ -116,7 +116,7 @@ func (s *Store) Apply(ctx context.Context, change store.Change) (ev breaker.Even
 	if err != nil {
 		return breaker.Event{}, err
 	}
-	if notKept != nil {
+	if notKept != nil && change.OutputAsked {
 		s.options.Warn(fmt.Errorf("the run's output was not kept: %w", notKept))
 	}
 	return ev, nil

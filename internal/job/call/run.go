@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"cb/internal/breaker"
 	"cb/internal/config"
+	"cb/internal/human"
 	"cb/internal/job/proc"
 	"cb/internal/notify/alert"
 	"cb/internal/view/report"
@@ -69,21 +71,42 @@ func (c *Call) record(g *grant, last *attempt, output *proc.Output) (_ breaker.E
 	defer cancel()
 	defer g.release(ctx)
 	if !g.unguarded {
-		save := func(result breaker.Judged, kept *store.KeptOutput) (breaker.Event, error) {
-			return c.apply(ctx, store.Change{Op: new(c.finishOp(g.run.ID, g.ticket, result)), Registration: g.registration, Lease: g.lease, Output: kept})
-		}
-		detailed := c.withDetails(last, output)
-		ev, err := save(detailed, c.keptOutput(&last.result, output))
-		if errors.Is(err, store.ErrNoRoom) && detailed != last.result { // the record and each alert hold the end of the output
-			c.Log.Warn(fmt.Errorf("the run's output was not kept: %w", err))
-			ev, err = save(last.result, nil)
-		}
+		ev, err := c.saveWhatFits(ctx, g, c.withDetails(last, output), c.keptOutput(&last.result, output))
 		if err == nil {
 			return ev, true
 		}
 		c.Log.Warn(fmt.Errorf("the result is not recorded: %w", c.Client.Named(err)))
 	}
 	return breaker.Event{Entry: last.result.Entry()}, false
+}
+
+// saveWhatFits saves a result. The record and each alert hold the end of a failure's output,
+// so a store that is short of room is offered less and less of that.
+func (c *Call) saveWhatFits(ctx context.Context, g *grant, result breaker.Judged, kept *store.KeptOutput) (breaker.Event, error) {
+	const fewLines = 240 // bytes
+	asked := c.Settings.KeepIsChosen()
+	versions := slices.Compact([]breaker.Judged{result, shortened(result, fewLines), shortened(result, 0)})
+	for i := 0; ; i++ {
+		ev, err := c.apply(ctx, store.Change{
+			Op: new(c.finishOp(g.run.ID, g.ticket, versions[i])), Registration: g.registration, Lease: g.lease,
+			Output: kept, OutputAsked: asked, Reducible: versions[i] != shortened(versions[i], fewLines),
+		})
+		if !errors.Is(err, store.ErrNoRoom) || i == len(versions)-1 {
+			return ev, err
+		}
+		if kept != nil && asked {
+			c.Log.Warn(fmt.Errorf("the run's output was not kept: %w", c.Client.Named(err)))
+		}
+		kept = nil
+	}
+}
+
+// shortened gives a result with at most so many bytes of each text that the job wrote.
+func shortened(result breaker.Judged, limit int) breaker.Judged {
+	result.LastError = human.Tail(result.LastError, limit)
+	result.Details.Output = human.Tail(result.Details.Output, limit)
+	result.Details.Match = human.Head(result.Details.Match, limit)
+	return result
 }
 
 // withDetails gives the result with what is stored of a failure for its alerts.

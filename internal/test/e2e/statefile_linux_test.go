@@ -36,7 +36,7 @@ func TestAGroupSharesTheLocksOfItsStateFile(t *testing.T) {
 }
 
 // loudFailure opens the circuit j with more output than cb keeps, and so sends an alert.
-const loudFailure = `cb run -n j -q --threshold 1 --alert-cmd 'echo $CB_EVENT >>alerts' -- sh -c 'seq 13000; exit 7'`
+const loudFailure = `cb run -n j -q --keep-output failures --threshold 1 --alert-cmd 'echo $CB_EVENT >>alerts' -- sh -c 'seq 13000; exit 7'`
 
 func TestOutputThatDoesNotFitCostsNeitherTheResultNorTheAlert(t *testing.T) {
 	insist := func(r *rig.Rig, p *rig.Process, cause string) {
@@ -68,7 +68,7 @@ func TestOutputThatDoesNotFitCostsNeitherTheResultNorTheAlert(t *testing.T) {
 	t.Run("a limit on size", func(t *testing.T) {
 		r := rig.New(t)
 		r.Job("", "true").Exits(0)
-		insist(r, r.Bash("ulimit -f 60; "+strings.Replace(loudFailure, "-q", "--keep-output failures", 1)+" >/dev/null"), "file too large")
+		insist(r, r.Bash("ulimit -f 60; "+strings.Replace(loudFailure, "-q ", "", 1)+" >/dev/null"), "file too large")
 	})
 }
 
