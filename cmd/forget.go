@@ -14,7 +14,8 @@ func (a *app) forgetCommand() *cobra.Command {
 		Use:   "forget NAME... | --idle TIME | -- COMMAND [ARG...]",
 		Short: "Delete circuits",
 		Long: `Delete circuits with their history, days, kept output and waiting alerts. The
-next call starts them afresh. A pattern and --idle spare circuits that are held.`,
+next call starts them afresh. A pattern and --idle spare circuits that are held.
+A circuit that is damaged goes only by its exact name.`,
 		Example: `  cb forget old-backup
   cb forget --idle 30d`,
 		ValidArgsFunction: a.completeNames,

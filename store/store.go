@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/store/internal/wire"
 )
 
 // Store is a set of circuits shared by many processes. One value serves one process, and
@@ -63,6 +64,9 @@ type Locker interface {
 type Deleter interface {
 	// Delete removes, with their history, past and output, those of the named circuits that
 	// pass the test at that moment, and returns their names. The names are sorted.
+	//
+	// A circuit whose record is damaged is tested as a blank one. One that a newer cb wrote
+	// stays, and is named in an *UnreadableError once the rest are done.
 	Delete(ctx context.Context, names []string, test func(*breaker.Circuit, time.Time) bool) ([]string, error)
 
 	// Deregister removes the registrations of lost runs, and records nothing.
@@ -71,12 +75,15 @@ type Deleter interface {
 
 // Reader is the part of a store that needs only read permission, and creates nothing.
 // Lists of names are sorted, in arguments too, and should hold no more than Batch.
+//
+// A value that cannot be decoded costs only its own circuit. The error is then an
+// *UnreadableError, and the results for the other circuits come with it.
 type Reader interface {
 	// Names lists the circuits that have a record.
 	Names(ctx context.Context) ([]string, error)
 
-	// Read gives the named circuits, with a blank one for each that has no record. Beside
-	// an error it may still return those that it could read.
+	// Read gives the named circuits, with a blank one for each that has no record. It
+	// leaves out those that are unreadable.
 	Read(ctx context.Context, names []string) (Listing, error)
 
 	// Runs gives the registrations of a circuit, or of all if the name is "", in no order. With
@@ -86,11 +93,11 @@ type Reader interface {
 	// Lost. To make sure of that, Runs and Query may take up to half of their time.
 	Runs(ctx context.Context, circuit string, ids ...uint64) ([]breaker.Run, error)
 
-	// Histories gives the history of each of the named circuits.
+	// Histories gives the history of each of the named circuits. An unreadable one is blank.
 	Histories(ctx context.Context, names []string) ([]History, error)
 
 	// Pasts gives the outages, and so many of the last days, that each circuit had handed over
-	// when it was read. A circuit that has been deleted since has none.
+	// when it was read. A circuit that has been deleted since has none, nor has an unreadable one.
 	Pasts(ctx context.Context, circuits []*breaker.Circuit, days int) ([]Past, error)
 
 	// Outputs gives a circuit's kept output, oldest first.
@@ -131,6 +138,9 @@ var (
 
 	// ErrLeaseLost says that another process may have had one of a lease's locks.
 	ErrLeaseLost = errors.New("the lock was lost")
+
+	// ErrNewer says that a newer cb wrote a value, so this one must leave it alone.
+	ErrNewer = wire.ErrNewer
 
 	// ErrNoRoom means that a change was not made, and that a smaller one might be.
 	ErrNoRoom = errors.New("there is no room")

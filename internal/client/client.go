@@ -10,6 +10,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"time"
 
 	"cb/internal/breaker"
@@ -129,5 +130,8 @@ func (cl *Client) Read(ctx context.Context, names ...string) (store.Listing, err
 	return ask(ctx, cl, func(ctx context.Context) (store.Listing, error) { return cl.Store.Read(ctx, names) })
 }
 
-// Names lists the circuits that have a record.
-func (cl *Client) Names() ([]string, error) { return ask(context.Background(), cl, cl.Store.Names) }
+// Names lists the circuits that have a record, without cb's own records.
+func (cl *Client) Names() ([]string, error) {
+	names, err := ask(context.Background(), cl, cl.Store.Names)
+	return slices.DeleteFunc(names, isOwn), err
+}

@@ -154,19 +154,24 @@ func (s *Selection) stillGoing() (going, lifted []error, _ error) {
 
 // Forget deletes the circuits with their lost runs, but for those that are held and were not
 // named exactly. If idle is not 0, it deletes only those that have been idle for so long.
+// A damaged circuit may be held too, so it goes only if it was named exactly.
 // It shows done each that it has deleted, and spared each that a pattern would have but for its hold.
 func (s *Selection) Forget(idle time.Duration, done, spared func(name string)) error {
 	if idle > 0 && s.NoRuns != nil {
 		return s.NoRuns
 	}
 	goes := func(c *breaker.Circuit, now time.Time) bool {
+		if !c.Exists() && len(s.runs[c.Name]) == 0 {
+			return idle == 0 && s.isExact(c.Name)
+		}
 		if idle > 0 {
 			return c.Idle(idle, s.runs[c.Name], now)
 		}
 		return s.isExact(c.Name) || !c.Hold.Active(now)
 	}
 	var chosen []string
-	unreadable := s.Each(func(c *breaker.Snapshot) error {
+	var bad unreadable
+	err := s.Each(func(c *breaker.Snapshot) error {
 		if goes(&c.Circuit, c.Now) {
 			chosen = append(chosen, c.Name)
 		} else if idle == 0 {
@@ -174,16 +179,26 @@ func (s *Selection) Forget(idle time.Duration, done, spared func(name string)) e
 		}
 		return nil
 	})
+	if bad.gather(err) != nil {
+		return err
+	}
+	for name := range bad.Causes {
+		if idle == 0 && s.isExact(name) {
+			chosen = append(chosen, name)
+			delete(bad.Causes, name) // the store names it again if it stays
+		}
+	}
+	slices.Sort(chosen)
 	for batch := range slices.Chunk(chosen, store.Batch) {
 		deleted, err := s.delete(batch, goes)
 		for _, name := range deleted {
 			done(name)
 		}
-		if err != nil {
+		if bad.gather(err) != nil {
 			return err
 		}
 	}
-	return unreadable
+	return bad.report(s.Client)
 }
 
 // delete returns the circuits that are gone for good.
@@ -213,8 +228,8 @@ func (s *Selection) deleteWithRuns(ctx context.Context, names []string, test fun
 			}
 		}
 	}
-	if err == nil && len(lost) > 0 {
-		err = s.Store.Deregister(ctx, lost)
+	if len(lost) > 0 {
+		err = cmp.Or(s.Store.Deregister(ctx, lost), err)
 	}
 	return deleted, err
 }

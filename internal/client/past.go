@@ -20,7 +20,8 @@ func (s *Selection) Entries(since past.Since, onlyFailures bool, visit func(circ
 	var names []string
 	var from time.Time
 	ever := map[string]int{} // how many entries of the wanted kind each has had
-	unreadable := s.Each(func(c *breaker.Snapshot) error {
+	var bad unreadable
+	err := s.Each(func(c *breaker.Snapshot) error {
 		if from.IsZero() {
 			from = since.Start(c.Now)
 		}
@@ -33,12 +34,18 @@ func (s *Selection) Entries(since past.Since, onlyFailures bool, visit func(circ
 		}
 		return nil
 	})
+	if bad.gather(err) != nil {
+		return nil, err
+	}
 	for batch := range slices.Chunk(names, historiesAtOnce) {
 		histories, err := s.histories(batch)
-		if err != nil {
-			return nil, cmp.Or(unreadable, err)
+		if bad.gather(err) != nil {
+			return nil, err
 		}
 		for i, h := range histories {
+			if bad.has(batch[i]) {
+				continue
+			}
 			entries := h.Entries
 			if onlyFailures {
 				entries = h.Failures
@@ -57,7 +64,7 @@ func (s *Selection) Entries(since past.Since, onlyFailures bool, visit func(circ
 			}
 		}
 	}
-	return cut, unreadable
+	return cut, bad.report(s.Client)
 }
 
 func beginsBefore(entries []breaker.Entry, t time.Time) bool {

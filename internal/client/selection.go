@@ -1,12 +1,12 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
@@ -15,6 +15,12 @@ import (
 
 // ErrUnknown is in the error for a name that no circuit has, or a pattern that none fits.
 var ErrUnknown = errors.New("no circuit")
+
+// OwnPrefix begins the names of the records that cb keeps for itself. No user can give such a
+// name, and only SelectOwn finds them.
+const OwnPrefix = "-"
+
+func isOwn(name string) bool { return strings.HasPrefix(name, OwnPrefix) }
 
 // Selection is the circuits that some names and patterns stand for. It holds only their
 // names, and reads the circuits a batch at a time, so that memory stays small and the
@@ -42,7 +48,7 @@ func (cl *Client) Select(words []string) (*Selection, error) {
 	s.readRuns(words)
 	existing = slices.AppendSeq(existing, maps.Keys(s.runs))
 	slices.Sort(existing)
-	s.Names = slices.Compact(existing)
+	s.Names = slices.DeleteFunc(slices.Compact(existing), isOwn)
 	if len(words) == 0 {
 		return s, nil
 	}
@@ -60,14 +66,26 @@ func (cl *Client) Select(words []string) (*Selection, error) {
 	return s, nil
 }
 
+// SelectOwn chooses cb's own records whose names begin with prefix, or all of them if that is "".
+// Each counts as named exactly. They have no runs.
+func (cl *Client) SelectOwn(prefix string) (*Selection, error) {
+	names, err := ask(context.Background(), cl, cl.Store.Names)
+	if err != nil {
+		return nil, err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !isOwn(name) || !strings.HasPrefix(name, prefix) })
+	return &Selection{Client: cl, Names: names, exact: slices.Clone(names)}, nil
+}
+
 // recorded gives at least those names with a record that the words can stand for.
 func (s *Selection) recorded(words []string) (names []string, _ error) {
 	if len(words) == 0 || slices.ContainsFunc(words, breaker.IsPattern) {
 		return s.Client.Names()
 	}
+	var bad unreadable
 	for batch := range slices.Chunk(s.exact, store.Batch) {
 		l, err := s.Read(context.Background(), batch...)
-		if err != nil {
+		if bad.gather(err) != nil {
 			return nil, err
 		}
 		for i := range l.Circuits {
@@ -76,7 +94,7 @@ func (s *Selection) recorded(words []string) (names []string, _ error) {
 			}
 		}
 	}
-	return names, nil
+	return slices.AppendSeq(names, maps.Keys(bad.Causes)), nil
 }
 
 func (s *Selection) readRuns(words []string) {
@@ -88,7 +106,9 @@ func (s *Selection) readRuns(words []string) {
 	runs, s.NoRuns = s.Runs(context.Background(), only)
 	s.runs = map[string][]breaker.Run{}
 	for _, r := range runs {
-		s.runs[r.Circuit] = append(s.runs[r.Circuit], r)
+		if !isOwn(r.Circuit) {
+			s.runs[r.Circuit] = append(s.runs[r.Circuit], r)
+		}
 	}
 }
 
@@ -103,15 +123,15 @@ func (s *Selection) isExact(name string) bool {
 	return found
 }
 
-// Each shows visit the circuits by name. One that cannot be read does not stand in the way
-// of the rest, and is the error in the end.
-func (s *Selection) Each(visit func(*breaker.Snapshot) error) (unreadable error) {
+// Each shows visit the circuits by name. Those that cannot be read do not stand in the way of
+// the rest, and are named by a *store.UnreadableError in the end. Any other error ends the visits.
+func (s *Selection) Each(visit func(*breaker.Snapshot) error) error {
+	var bad unreadable
 	for batch := range slices.Chunk(s.Names, store.Batch) {
 		l, err := s.Read(context.Background(), batch...)
-		if err != nil && len(l.Circuits) == 0 {
+		if bad.gather(err) != nil {
 			return err
 		}
-		unreadable = cmp.Or(unreadable, err)
 		for i := range l.Circuits {
 			c := s.snapshot(&l.Circuits[i], l)
 			if !c.Exists() && len(c.Runs) == 0 {
@@ -122,7 +142,7 @@ func (s *Selection) Each(visit func(*breaker.Snapshot) error) (unreadable error)
 			}
 		}
 	}
-	return unreadable
+	return bad.report(s.Client)
 }
 
 func (s *Selection) snapshot(c *breaker.Circuit, l store.Listing) *breaker.Snapshot {

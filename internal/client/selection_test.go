@@ -147,3 +147,23 @@ func TestCircuitsAreStillListedIfTheirRunsCannotBeRead(t *testing.T) {
 	storetest.FailsWith(t, s.Drain(0), "state.db.runs")
 	storetest.FailsWith(t, s.Forget(time.Nanosecond, nil, nil), "state.db.runs")
 }
+
+func TestOwnRecordsAreFoundOnlyByAskingForThem(t *testing.T) {
+	f := newFixture(t, "-host/a -host/b -user/a a-")
+	f.start("-host/a")
+	names, err := f.Names()
+	must(t, err)
+	f.equal("names", names, "a-")
+	f.equal("all", f.choose("").Names, "a-")
+	f.equal("a pattern", f.choose("*").Names, "a-")
+	_, err = f.Select([]string{"-host/a"})
+	storetest.Equal(t, "the exact name is unknown", errors.Is(err, ErrUnknown), true)
+	running, err := f.Running(nil)
+	must(t, err)
+	f.equal("running", running.Names, "")
+	for prefix, want := range map[string]string{"": "-host/a:0 -host/b:0 -user/a:0", "-host/": "-host/a:0 -host/b:0", "a": ""} {
+		own, err := f.SelectOwn(prefix)
+		must(t, err)
+		storetest.Equal(t, "own with "+prefix, f.describe(own, runCount), want)
+	}
+}

@@ -10,9 +10,11 @@ import (
 )
 
 // Summaries shows visit how each circuit has done, by name. The period is the same for all.
+// Like Each, it goes on past circuits that cannot be read.
 func (s *Selection) Summaries(since past.Since, visit func(*past.Summary) error) error {
 	var batch []*breaker.Snapshot
 	var from *breaker.Date
+	var bad unreadable
 	flush := func() error {
 		taken := batch
 		batch = nil
@@ -22,25 +24,27 @@ func (s *Selection) Summaries(since past.Since, visit func(*past.Summary) error)
 		if from == nil {
 			from = new(since.FirstDay(taken[0].Now))
 		}
-		kept, err := s.kept(taken, *from)
+		kept, err := s.kept(taken, *from, &bad)
 		for i := 0; i < len(taken) && err == nil; i++ {
-			err = visit(past.Summarise(taken[i], kept[i], *from))
+			if !bad.has(taken[i].Name) {
+				err = visit(past.Summarise(taken[i], kept[i], *from))
+			}
 		}
 		return err
 	}
-	unreadable := s.Each(func(c *breaker.Snapshot) error {
+	err := s.Each(func(c *breaker.Snapshot) error {
 		if batch = append(batch, c); len(batch) < historiesAtOnce {
 			return nil
 		}
 		return flush()
 	})
-	return cmp.Or(unreadable, flush())
+	return cmp.Or(bad.gather(err), flush(), bad.report(s.Client))
 }
 
 // kept reads what the summaries of some circuits need.
-func (cl *Client) kept(circuits []*breaker.Snapshot, from breaker.Date) ([]past.Kept, error) {
+func (cl *Client) kept(circuits []*breaker.Snapshot, from breaker.Date, bad *unreadable) ([]past.Kept, error) {
 	kept := make([]past.Kept, len(circuits))
-	if err := cl.readEntries(circuits, kept); err != nil {
+	if err := cl.readEntries(circuits, kept, bad); err != nil {
 		return nil, err
 	}
 	// A circuit that has not run on most days, or has failed on some, may need to be read further back.
@@ -54,13 +58,13 @@ func (cl *Client) kept(circuits []*breaker.Snapshot, from breaker.Date) ([]past.
 			asked[j] = &circuits[i].Circuit
 		}
 		pasts, err := ask(context.Background(), cl, func(ctx context.Context) ([]store.Past, error) { return cl.Store.Pasts(ctx, asked, days) })
-		if err != nil {
+		if bad.gather(err) != nil {
 			return nil, err
 		}
 		var still []int
 		for j, i := range lacking {
 			kept[i].Days, kept[i].Outages = pasts[j].Days, pasts[j].Outages
-			if days < min(asked[j].Past.Days, store.DayLimit) && !past.Enough(asked[j], pasts[j].Days, from) {
+			if !bad.has(asked[j].Name) && days < min(asked[j].Past.Days, store.DayLimit) && !past.Enough(asked[j], pasts[j].Days, from) {
 				still = append(still, i)
 			}
 		}
@@ -69,7 +73,7 @@ func (cl *Client) kept(circuits []*breaker.Snapshot, from breaker.Date) ([]past.
 	return kept, nil
 }
 
-func (cl *Client) readEntries(circuits []*breaker.Snapshot, kept []past.Kept) error {
+func (cl *Client) readEntries(circuits []*breaker.Snapshot, kept []past.Kept, bad *unreadable) error {
 	var names []string
 	var places []int
 	for i, c := range circuits {
@@ -81,7 +85,7 @@ func (cl *Client) readEntries(circuits []*breaker.Snapshot, kept []past.Kept) er
 		return nil
 	}
 	histories, err := cl.histories(names)
-	if err != nil {
+	if bad.gather(err) != nil {
 		return err
 	}
 	for j, i := range places {

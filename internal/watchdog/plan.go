@@ -19,6 +19,7 @@ import (
 	"cb/internal/cron/crontab"
 	"cb/internal/cron/jobs"
 	"cb/internal/schedule"
+	"cb/store"
 )
 
 // plan is what the crontabs and the config file say about schedules.
@@ -96,6 +97,10 @@ func (w *Watchdog) addCrontab(p *plan, tab *jobs.Crontab, cronZone func() (strin
 			p.leftOut = append(p.leftOut, leftOut{key, fmt.Sprintf("%s, line %d", tab.Name, job.Number), job.Text, job.Unwatched})
 		}
 		name, err := w.circuitOf(job)
+		if _, bad := errors.AsType[*store.UnreadableError](err); bad { // the pass reports it when it comes to the circuit
+			p.complete[p.owner+tab.Key] = false
+			continue
+		}
 		if err != nil {
 			return err
 		}

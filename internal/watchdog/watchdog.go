@@ -61,6 +61,10 @@ func (w *Watchdog) Pass(crontabs []string, system bool) error {
 		return err
 	}
 	err = all.Each(visit)
+	if bad, ok := errors.AsType[*store.UnreadableError](err); ok {
+		maps.DeleteFunc(missing, func(name string, _ []wanted) bool { return bad.Causes[name] != nil })
+		unreadable, err = errors.Join(unreadable, err), nil
+	}
 	for _, name := range slices.Sorted(maps.Keys(missing)) {
 		if err == nil {
 			err = visit(&breaker.Snapshot{Circuit: breaker.Circuit{Name: name}, Now: time.Now()})

@@ -3,9 +3,12 @@ package file
 import (
 	"bytes"
 	"context"
+	"errors"
 	"time"
 
 	"cb/internal/breaker"
+	"cb/store"
+	"cb/store/internal/format"
 	"cb/store/internal/pages"
 )
 
@@ -22,10 +25,11 @@ const mergeReach = 2
 
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, names []string, test func(*breaker.Circuit, time.Time) bool) (deleted []string, _ error) {
+	var newer store.UnreadableError
 	for len(names) > 0 {
 		var gone, rest []string
 		err := s.transact(ctx, false, func(t *tx) (err error) {
-			gone, rest, err = t.deleteSome(names, test)
+			gone, rest, err = t.deleteSome(names, test, &newer)
 			return err
 		})
 		if err != nil {
@@ -36,18 +40,23 @@ func (s *Store) Delete(ctx context.Context, names []string, test func(*breaker.C
 			time.Sleep(stepPause)
 		}
 	}
-	return deleted, nil
+	return deleted, newer.OrNil()
 }
 
 // deleteSome does one step, and returns the names that are left for the next.
-func (t *tx) deleteSome(names []string, test func(*breaker.Circuit, time.Time) bool) (gone, rest []string, _ error) {
+func (t *tx) deleteSome(names []string, test func(*breaker.Circuit, time.Time) bool, newer *store.UnreadableError) (gone, rest []string, _ error) {
 	size, at := 0, now()
 	for rest = names; len(rest) > 0 && size < stepBytes; rest = rest[1:] {
-		c, err := t.circuit(rest[0])
+		record, err := t.get(circuitsBucket, []byte(rest[0]))
 		if err != nil {
 			return nil, nil, err
 		}
-		if !test(&c, at) {
+		c, err := format.DecodeCircuit(rest[0], record)
+		if errors.Is(err, store.ErrNewer) {
+			newer.Add(rest[0], err)
+			continue
+		}
+		if c.Name = rest[0]; !test(&c, at) {
 			continue
 		}
 		gone = append(gone, c.Name)

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 
 	"cb/internal/breaker"
@@ -14,7 +15,9 @@ import (
 // Pasts implements store.Reader.
 func (s *Store) Pasts(ctx context.Context, circuits []*breaker.Circuit, days int) ([]store.Past, error) {
 	pasts := make([]store.Past, len(circuits))
+	var unreadable store.UnreadableError
 	err := s.transact(ctx, false, func(t *tx) error {
+		unreadable = store.UnreadableError{}
 		for i, c := range circuits {
 			chunks := format.Chunks{}
 			for _, name := range format.ChunksToRead(c, days) {
@@ -23,18 +26,17 @@ func (s *Store) Pasts(ctx context.Context, circuits []*breaker.Circuit, days int
 				if err != nil {
 					return err
 				}
-				if chunks[name], err = format.DecodeChunk(key, value); err != nil {
-					return err
-				}
+				chunks[name], err = format.DecodeChunk(key, value)
+				unreadable.Add(c.Name, err)
 			}
-			var err error
-			if pasts[i], err = format.DecodePast(c, days, chunks, store.Past{}); err != nil {
-				return err
+			past, err := format.DecodePast(c, days, chunks, store.Past{})
+			if unreadable.Add(c.Name, err); unreadable.Causes[c.Name] == nil {
+				pasts[i] = past
 			}
 		}
 		return nil
 	})
-	return pasts, err
+	return pasts, cmp.Or(err, unreadable.OrNil())
 }
 
 // keepPast adds the days and the outages that an event has ended to their chunks.

@@ -2,6 +2,7 @@ package file
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
@@ -39,9 +40,11 @@ func (s *Store) Read(ctx context.Context, names []string) (store.Listing, error)
 // Histories implements store.Reader.
 func (s *Store) Histories(ctx context.Context, names []string) ([]store.History, error) {
 	histories := make([]store.History, len(names))
+	var unreadable store.UnreadableError
 	err := s.transact(ctx, false, func(t *tx) error {
+		unreadable = store.UnreadableError{}
 		for i, name := range names {
-			c, err := t.circuit(name)
+			record, err := t.get(circuitsBucket, []byte(name))
 			if err != nil {
 				return err
 			}
@@ -53,29 +56,35 @@ func (s *Store) Histories(ctx context.Context, names []string) ([]store.History,
 			if err != nil {
 				return err
 			}
-			if histories[i], err = format.DecodeHistory(&c, positions, nil); err != nil {
-				return err
+			c, err := format.DecodeCircuit(name, record)
+			if err == nil {
+				histories[i], err = format.DecodeHistory(&c, positions, nil)
 			}
+			unreadable.Add(name, err)
 		}
 		return nil
 	})
-	return histories, err
+	return histories, cmp.Or(err, unreadable.OrNil())
 }
 
 // Outputs implements store.Reader.
 func (s *Store) Outputs(ctx context.Context, name string) (outputs []store.KeptOutput, _ error) {
+	var unreadable store.UnreadableError
 	err := s.transact(ctx, false, func(t *tx) error {
+		outputs, unreadable = nil, store.UnreadableError{}
 		return t.each(outputBucket, positionsOf(name), func(key, value []byte) error {
 			if isCount := len(key) == len(name)+2; isCount {
 				return nil
 			}
 			output, err := format.DecodeOutput(key, value)
-			outputs = append(outputs, output)
-			return err
+			if unreadable.Add(name, err); err == nil {
+				outputs = append(outputs, output)
+			}
+			return nil
 		})
 	})
 	format.SortOutputs(outputs)
-	return outputs, err
+	return outputs, cmp.Or(err, unreadable.OrNil())
 }
 
 // positionsOf spans every format.PositionKey of a circuit.
@@ -104,14 +113,12 @@ func (t *tx) circuits(names []string) ([]breaker.Circuit, error) {
 		}
 	}
 	circuits := blanks(names)
-	var unreadable error
+	var unreadable store.UnreadableError
 	for _, span := range spans {
 		err := t.each(circuitsBucket, span, func(name, value []byte) (err error) {
 			if i, wanted := slices.BinarySearch(names, string(name)); wanted {
 				circuits[i], err = format.DecodeCircuit(names[i], value)
-				if unreadable == nil {
-					unreadable = err
-				}
+				unreadable.Add(names[i], err)
 			}
 			return nil
 		})
@@ -119,7 +126,7 @@ func (t *tx) circuits(names []string) ([]breaker.Circuit, error) {
 			return nil, err
 		}
 	}
-	return slices.DeleteFunc(circuits, func(c breaker.Circuit) bool { return c.Name == "" }), unreadable
+	return slices.DeleteFunc(circuits, func(c breaker.Circuit) bool { return c.Name == "" }), unreadable.OrNil()
 }
 
 func blanks(names []string) []breaker.Circuit {

@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -16,9 +15,9 @@ const pastsScript = `
 local found = {}
 for i = 2, #ARGV, 2 do
 	local name, chunks = ARGV[i], {}
-	for chunk in string.gmatch(ARGV[i + 1], '%S+') do chunks[#chunks + 1] = call('HGETALL', key(chunk, name)) end
-	local log = get('log', name)
-	found[i / 2] = {log and get('circuit', name), log, chunks}
+	for chunk in string.gmatch(ARGV[i + 1], '%S+') do chunks[#chunks + 1] = fields(chunk, name) end
+	local log = peek('log', name)
+	found[i / 2] = {log and peek('circuit', name), log, chunks}
 end
 return found`
 
@@ -36,28 +35,39 @@ func (s *Store) Pasts(ctx context.Context, circuits []*breaker.Circuit, days int
 		return nil, err
 	}
 	pasts := make([]store.Past, len(circuits))
+	var unreadable store.UnreadableError
 	for i, c := range circuits {
-		stored := r.list(i)
-		f, err := s.fold(c.Name, stored.bytes(0), stored.text(1), "")
+		pasts[i], err = s.decodePast(c, days, wanted[i], r.list(i))
+		unreadable.Add(c.Name, err)
+	}
+	return pasts, unreadable.OrNil()
+}
+
+func (s *Store) decodePast(c *breaker.Circuit, days int, wanted []string, stored reply) (store.Past, error) {
+	f, err := s.fold(c.Name, stored.bytes(0), stored.text(1), "")
+	if err != nil {
+		return store.Past{}, err
+	}
+	if !f.circuit.Created.Equal(c.Created) {
+		f.ended = store.Past{} // the circuit has been forgotten, and this is another
+	}
+	chunks := format.Chunks{}
+	for i, name := range wanted {
+		fields, err := s.hashOf(stored.list(2).at(i), name, c.Name)
 		if err != nil {
-			return nil, err
+			return store.Past{}, err
 		}
-		if !f.circuit.Created.Equal(c.Created) {
-			f.ended = store.Past{} // the circuit has been forgotten, and this is another
-		}
-		chunks := format.Chunks{}
-		for j, name := range wanted[i] {
-			for pair := range slices.Chunk(stored.list(2).list(j), 2) {
-				if slot, err := strconv.ParseUint(pair.text(0), 10, 8); err == nil && slot < format.ChunkSize {
-					chunks.At(name)[slot] = pair.bytes(1)
-				}
+		for field, value := range fields {
+			if place, err := strconv.ParseUint(field, 10, 8); err == nil && place < format.ChunkSize {
+				chunks.At(name)[place] = []byte(value)
 			}
 		}
-		if pasts[i], err = format.DecodePast(c, days, chunks, f.ended); err != nil {
-			return nil, err
-		}
 	}
-	return pasts, nil
+	past, err := format.DecodePast(c, days, chunks, f.ended)
+	if err != nil {
+		return store.Past{}, err
+	}
+	return past, nil
 }
 
 // pastSlots gives the kind of key, the field and the value for each day and outage that the log has ended.

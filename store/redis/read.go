@@ -1,8 +1,9 @@
 package redis
 
 import (
-	"cmp"
 	"context"
+	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -22,21 +23,22 @@ func (s *Store) Names(ctx context.Context) ([]string, error) {
 }
 
 // Read implements store.Reader.
-func (s *Store) Read(ctx context.Context, names []string) (l store.Listing, unreadable error) {
+func (s *Store) Read(ctx context.Context, names []string) (l store.Listing, _ error) {
 	r, err := s.eval(ctx, readScript, append([]any{false}, anys(names)...)...)
 	if err != nil {
 		return l, err
 	}
 	l.Now = timeOf(r.text(0))
+	var unreadable store.UnreadableError
 	for i, name := range names {
 		stored := r.list(1).list(i)
 		f, err := s.fold(name, stored.bytes(0), stored.text(1), "")
-		unreadable = cmp.Or(unreadable, err)
+		unreadable.Add(name, err)
 		if err == nil {
 			l.Circuits = append(l.Circuits, f.circuit)
 		}
 	}
-	return l, unreadable
+	return l, unreadable.OrNil()
 }
 
 // Histories implements store.Reader.
@@ -46,24 +48,45 @@ func (s *Store) Histories(ctx context.Context, names []string) ([]store.History,
 		return nil, err
 	}
 	histories := make([]store.History, len(names))
+	var unreadable store.UnreadableError
 	for i, name := range names {
-		stored := r.list(1).list(i)
-		f, err := s.fold(name, stored.bytes(0), stored.text(1), "")
-		if err != nil {
-			return nil, err
-		}
-		positions := format.Positions{}
-		for pair := range slices.Chunk(stored.list(2), 2) {
-			positions[positionOf(pair.text(0))] = pair.bytes(1)
-		}
-		if stored.bytes(0) == nil {
-			clear(positions) // they are of a circuit whose record the server has evicted
-		}
-		if histories[i], err = format.DecodeHistory(&f.circuit, positions, f.logged); err != nil {
-			return nil, err
+		histories[i], err = s.decodeHistory(name, r.list(1).list(i))
+		unreadable.Add(name, err)
+	}
+	return histories, unreadable.OrNil()
+}
+
+func (s *Store) decodeHistory(name string, stored reply) (store.History, error) {
+	f, err := s.fold(name, stored.bytes(0), stored.text(1), "")
+	if err != nil {
+		return store.History{}, err
+	}
+	fields, err := s.hashOf(stored.at(2), "history", name)
+	if err != nil {
+		return store.History{}, err
+	}
+	entries := format.Positions{}
+	if stored.bytes(0) != nil { // otherwise they are of a circuit whose record the server has evicted
+		for field, value := range fields {
+			entries[positionOf(field)] = []byte(value)
 		}
 	}
-	return histories, nil
+	return format.DecodeHistory(&f.circuit, entries, f.logged)
+}
+
+// hashOf gives the fields and values that a script has read from a hash.
+func (s *Store) hashOf(found any, kind, name string) (iter.Seq2[string, string], error) {
+	list, isHash := found.([]any)
+	if !isHash {
+		return nil, fmt.Errorf("the key %q is of the wrong type", s.keyOf(kind, name))
+	}
+	return func(yield func(field, value string) bool) {
+		for pair := range slices.Chunk(reply(list), 2) {
+			if !yield(pair.text(0), pair.text(1)) {
+				return
+			}
+		}
+	}, nil
 }
 
 // positionOf gives the position that a field of a history stands for. Format 1 wrote the position's
@@ -81,15 +104,21 @@ func (s *Store) Outputs(ctx context.Context, name string) (outputs []store.KeptO
 	if err != nil {
 		return nil, err
 	}
-	for pair := range slices.Chunk(r, 2) {
-		at, value := cutStamp(pair.text(1))
+	var unreadable store.UnreadableError
+	fields, err := s.hashOf(r.at(0), "output", name)
+	if unreadable.Add(name, err); err != nil {
+		return nil, &unreadable
+	}
+	for _, stamped := range fields {
+		at, value := cutStamp(stamped)
 		output, err := format.DecodeOutput([]byte(name), value)
 		if err != nil {
-			return nil, s.leftAlone(err, "output", name)
+			unreadable.Add(name, s.leftAlone(err, "output", name))
+			continue
 		}
 		output.Time = at
 		outputs = append(outputs, output)
 	}
 	format.SortOutputs(outputs)
-	return outputs, nil
+	return outputs, unreadable.OrNil()
 }

@@ -239,6 +239,7 @@ func (s *Store) save(ctx context.Context, change *store.Change, id string, f *fo
 
 // Delete implements store.Store.
 func (s *Store) Delete(ctx context.Context, names []string, test func(*breaker.Circuit, time.Time) bool) (deleted []string, _ error) {
+	var newer store.UnreadableError
 	// A circuit that changes between the test and the script goes round again.
 	for len(names) > 0 {
 		r, err := s.eval(ctx, readScript, append([]any{false}, anys(names)...)...)
@@ -250,8 +251,11 @@ func (s *Store) Delete(ctx context.Context, names []string, test func(*breaker.C
 		for i, name := range names {
 			stored := r.list(1).list(i)
 			f, err := s.fold(name, stored.bytes(0), stored.text(1), "")
-			if err != nil {
-				return deleted, err
+			if errors.Is(err, store.ErrNewer) {
+				newer.Add(name, err)
+				continue
+			} else if err != nil {
+				f.circuit = breaker.Circuit{Name: name}
 			}
 			if test(&f.circuit, timeOf(r.text(0))) {
 				chosen, args = append(chosen, name), append(args, name, stored.text(0), stored.text(1))
@@ -271,7 +275,7 @@ func (s *Store) Delete(ctx context.Context, names []string, test func(*breaker.C
 		}
 	}
 	slices.Sort(deleted)
-	return deleted, nil
+	return deleted, newer.OrNil()
 }
 
 func idText(id uint64) string { return fmt.Sprintf("%0*x", idSize, id) }

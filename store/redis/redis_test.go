@@ -99,8 +99,6 @@ func TestARecordThatDoesNotReadIsReportedAndKept(t *testing.T) {
 		r.Do("SET", "cb:circuit*bad", value)
 		_, err := s.Query(t.Context(), store.Query{Name: "bad", Run: &breaker.Run{ID: 1, Circuit: "bad"}})
 		storetest.FailsWith(t, err, words)
-		_, err = s.Delete(t.Context(), []string{"bad"}, storetest.Always)
-		storetest.FailsWith(t, err, words)
 		circuits, err := s.ReadAll(t.Context())
 		storetest.FailsWith(t, err, words)
 		storetest.Equal(t, "circuits that still list, and marks", [2]int{len(circuits), len(s.Registered(""))}, [2]int{1, 0})

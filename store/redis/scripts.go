@@ -45,6 +45,14 @@ const prelude = `
 local call = redis.call
 local function key(kind, name) return ARGV[1] .. kind .. '*' .. name end
 local function get(kind, name) return call('GET', key(kind, name)) end
+local function unlessWrongType(standIn, ...)
+	local found = redis.pcall(...)
+	if type(found) ~= 'table' or not found.err then return found end
+	if string.find(found.err, 'WRONGTYPE') then return standIn end
+	error(found)
+end
+local function peek(kind, name) return unlessWrongType('?', 'GET', key(kind, name)) end
+local function fields(kind, name) return unlessWrongType('?', 'HGETALL', key(kind, name)) end
 local function clock()
 	local t = call('TIME')
 	return string.format('%010d%06d', t[1], t[2])
@@ -137,14 +145,14 @@ return release(token, 10, 9 + leases, inDoubt)`
 const readScript = `
 local found = {}
 for i = 3, #ARGV do
-	local history = ARGV[2] == '1' and call('HGETALL', key('history', ARGV[i]))
-	found[i - 2] = {get('circuit', ARGV[i]), get('log', ARGV[i]), history}
+	local history = ARGV[2] == '1' and fields('history', ARGV[i])
+	found[i - 2] = {peek('circuit', ARGV[i]), peek('log', ARGV[i]), history}
 end
 return {clock(), found}`
 
 const namesScript = `return call('SMEMBERS', KEYS[1])`
 
-const outputsScript = `return call('HGETALL', key('output', ARGV[2]))`
+const outputsScript = `return {fields('output', ARGV[2])}`
 
 // deleteScript takes the names of all chunks, and for each circuit its name, and its record and
 // log as they were read. It deletes those that are unchanged.
@@ -152,7 +160,7 @@ const deleteScript = `
 local done = {}
 for i = 3, #ARGV, 3 do
 	local name = ARGV[i]
-	local record, log = get('circuit', name) or '', get('log', name) or ''
+	local record, log = peek('circuit', name) or '', peek('log', name) or ''
 	local gone = record == ARGV[i + 1] and log == ARGV[i + 2] or record .. log == ''
 	if gone then
 		call('DEL', key('circuit', name), key('log', name), key('history', name), key('output', name), key('kept', name))

@@ -209,7 +209,19 @@ func TestOneBadRecordIsNotInTheWayOfTheRest(t *testing.T) {
 	r.Job("--threshold 1", "exit 1").Exits(1)
 	r.CB("run", "-n", "bad", "true").Exits(0)
 	server.Do("set", "cb:circuit*bad", "junk")
-	r.CB("reset", "--all").Exits(125).Says(2, "j: closed", `"cb:circuit*bad" was left alone`)
-	r.CB("forget", "--idle", "1ns").Exits(125).Says(2, "j: forgotten")
-	rig.Equal(t, "the record", server.Do("get", "cb:circuit*bad"), "junk")
+	r.CB("reset", "--all").Exits(125).Says(3, "j: closed", `"cb:circuit*bad" was left alone`)
+	r.CB("run", "-n", "bad-history", "true").Exits(0)
+	server.Do("set", "cb:history*bad-history", "junk")
+	r.Write("crontab", "0 4 * * * cb run -n bad true\n0 4 * * * cb run -n new true\n")
+	r.CB("watchdog", "crontab").Exits(125)
+	for args, want := range map[string]string{"status": `"new"`, "status bad j": `"j"`, "history": `"j"`, "report": `"j"`} {
+		if p := r.CB(append(strings.Fields(args), "--json")...).Exits(125); !strings.Contains(p.Printed.String(), want) {
+			t.Errorf("cb %s lacks %s: %s", args, want, &p.Printed)
+		}
+	}
+	r.CB("forget", "--idle", "1ns").Exits(125).Says(4, "j: forgotten", "bad-history: forgotten", "exact name")
+	r.CB("forget", "*").Exits(125).Says(3, "new: forgotten")
+	rig.Equal(t, "the record and its log", fmt.Sprint(server.Do("get", "cb:circuit*bad"), server.Do("exists", "cb:log*bad")), "junk0")
+	r.CB("forget", "bad").Exits(0).Says(1, "bad: forgotten")
+	rig.Equal(t, "keys left", fmt.Sprint(server.Do("keys", "*")), "[]")
 }
