@@ -26,6 +26,7 @@ type Dialect struct {
 
 	// Its times.
 	Times       schedule.Dialect
+	IgnoresTail bool // a field ends at a character that has no meaning there, so 0~30 is 0
 	CatchesUp   bool // a time that the clocks skip runs after the jump, unless it is under CRON_TZ
 	CronTZ      bool // CRON_TZ is the zone of the lines below it
 	RandomDelay bool // RANDOM_DELAY puts them off by up to so many minutes
@@ -76,7 +77,7 @@ func Dialects() []Dialect {
 	return []Dialect{{
 		Name: "debian", Title: "Debian's cron", Mark: "INSECURE MODE",
 		NeedsNewline: true, ListsCRAsText: true,
-		CatchesUp:  true,
+		IgnoresTail: true, CatchesUp: true,
 		MaxCommand: 998, CutsAtPercent: true, Escapes: `%\`,
 		PassesVariables: true, EmptyValuesSince: 187, Path: "/usr/bin:/bin", UserVariables: []string{"LOGNAME"},
 		VariableFiles: []string{"/etc/environment", "/etc/default/locale"},
@@ -112,7 +113,7 @@ func Dialects() []Dialect {
 	}, {
 		Name: "bsd", Title: "BSD's cron",
 		SkipsBadLines: true, NeedsNewline: true, UserSuffixes: true,
-		Times:   schedule.Dialect{StepToEnd: true, Intervals: true},
+		Times: schedule.Dialect{StepToEnd: true, Intervals: true}, IgnoresTail: true,
 		Options: "nq", MaxCommand: 999, CutsAtPercent: true, Escapes: `%\`,
 		PassesVariables: true, EmptyValues: true, Path: WidePath, UserVariables: []string{"LOGNAME", "USER"},
 		Spool: "/var/cron/tabs", SystemTable: "/etc/crontab", SystemFolders: []string{"/etc/cron.d", "/usr/local/etc/cron.d"},

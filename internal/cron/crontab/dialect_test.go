@@ -15,6 +15,8 @@ func TestEachCronsProblems(t *testing.T) {
 		{"cronie", "@daily -q job\n", "syntax <-q>"},
 		{"cronie", "@daily -n -n job\n", "syntax <-n>"},
 		{"cronie", "@daily job " + strings.Repeat("x", 2000) + "\n", ""},
+		{"debian", "0~30 4 * * * job\n", "syntax <~30>"},
+		{"debian", "~ 4 * * * job\n", "syntax <~>"},
 		{"debian", "@daily -n job\n", "not-found <-n>"},
 		{"bsd", "5/10 4 * * * -q -n job\n@every_second job\n@300 job\n", ""},
 		{"busybox", "MAILTO=\nexport A='\n0 22-2 * * * date +%F # why\n@daily job", ""},

@@ -3,9 +3,11 @@ package crontab
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"cb/internal/hint"
 	"cb/internal/schedule"
@@ -18,7 +20,15 @@ func (l *Line) readTimes(fields []Span) (good bool) {
 		texts[i] = field.of(l.Text)
 	}
 	l.Times = strings.Join(texts, " ")
-	times, err := l.table.Dialect.Times.Translate(l.Times)
+	d := l.table.Dialect
+	times, err := d.Times.Translate(l.Times)
+	if err != nil && d.IgnoresTail && len(fields) > 1 {
+		if read, tail := withoutTails(texts, fields); tail != (Span{}) {
+			if times, err = d.Times.Translate(read); err == nil {
+				l.add(Syntax, tail, d.Title+" ignores this, and reads the times as "+read, "write only numbers, names, ranges and steps")
+			}
+		}
+	}
 	if err != nil {
 		place := Span{fields[0].Start, fields[len(fields)-1].End}
 		if mistake, ok := errors.AsType[schedule.FieldError](err); ok {
@@ -38,6 +48,19 @@ func (l *Line) readTimes(fields []Span) (good bool) {
 		l.add(Never, Span{fields[2].Start, fields[3].End}, "no such date exists", "choose a day that the month has")
 	}
 	return true
+}
+
+// withoutTails cuts each field at the first character that no field can have. It also gives the
+// place of the first part that was cut off, if any.
+func withoutTails(texts []string, fields []Span) (times string, tail Span) {
+	heads := slices.Clone(texts)
+	for i, text := range slices.Backward(texts) {
+		end := strings.IndexFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !strings.ContainsRune("0123456789*,-/", r) })
+		if end > 0 {
+			heads[i], tail = text[:end], Span{fields[i].Start + end, fields[i].End}
+		}
+	}
+	return strings.Join(heads, " "), tail
 }
 
 // AtBoot reports whether the job runs only when cron starts.

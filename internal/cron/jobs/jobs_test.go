@@ -197,6 +197,7 @@ func TestOnlyWhatCronRefusesCastsDoubtOnAWholeCrontab(t *testing.T) {
 	home(t)
 	for text, want := range map[string]string{
 		"@daily gone":                           "",
+		"0~30 4 * * * ls":                       "",
 		"@daily source x":                       "",
 		"@dayly true":                           "line 2",
 		"@daily cb run -x -n nightly ls":        "nightly",

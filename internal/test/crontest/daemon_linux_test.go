@@ -22,6 +22,7 @@ import (
 var (
 	enabled = flag.Bool("cron", false, "run real cron daemons, as root, for about five minutes")
 	busybox = flag.String("busybox", "busybox", "a BusyBox that has crond, such as that of Debian's busybox-static")
+	cronie  = flag.String("cronie", "", "the crond of cronie, which Debian cannot install beside its own cron")
 
 	must = testbed.Must
 )

@@ -52,7 +52,7 @@ func linesDoWhatTheyDid(t *testing.T, d daemon) {
 		Command string
 		Circuit *string
 	}
-	explain := guarded.CB("crontab", "--json", path)
+	explain := guarded.CB("crontab", "--json", "--cron", string(d), path)
 	explain.ExitCode() // some lines have a problem, such as a pipeline that could mask a failure
 	must(t, json.Unmarshal(explain.Printed.Bytes(), &foretold))
 	ticks.sleepPast(tickCount)
@@ -79,7 +79,6 @@ func linesDoWhatTheyDid(t *testing.T, d daemon) {
 	for _, row := range foretold {
 		switch {
 		case row.Command == "cb watchdog":
-		case d == busyBox && strings.Contains(row.Command, "cat >>out/stdin"): // the name is that of a line cut at its %, which BusyBox does not do
 		case row.Circuit == nil || calls[*row.Circuit] != tickCount:
 			t.Errorf("the circuit of %q is not among %v, by\n%s", row.Command, calls, &explain.Printed)
 		}
