@@ -130,7 +130,7 @@ func StartMailServer(t testing.TB) *MailServer {
 	}
 	Must(t, os.Chown(dir, uid, gid))
 
-	server := exec.Command(program, "-C", filepath.Join(dir, "exim.conf"), "-bdf", "-odf", "-oP", filepath.Join(dir, "pid"))
+	server := exec.Command(program, "-C", filepath.Join(dir, "exim.conf"), "-bdf", "-odf")
 	server.Env = []string{"LD_PRELOAD=libnss_wrapper.so", "NSS_WRAPPER_PASSWD=" + dir + "/passwd", "NSS_WRAPPER_GROUP=" + dir + "/group"}
 	server.Stderr, server.SysProcAttr = t.Output(), &syscall.SysProcAttr{Setpgid: true}
 	Must(t, server.Start())
@@ -142,8 +142,8 @@ func StartMailServer(t testing.TB) *MailServer {
 		}
 	})
 	Until(t, "Exim listens", func() bool {
-		_, err := os.Stat(filepath.Join(dir, "pid")) // it writes this once it has its ports
-		return err == nil
+		log, _ := os.ReadFile(filepath.Join(dir, "mainlog"))
+		return strings.Contains(string(log), "daemon started")
 	})
 	return s
 }
