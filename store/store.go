@@ -46,6 +46,14 @@ type Writer interface {
 	// changed, atomically and durably. However many callers do so at once, each needs
 	// a bounded number of steps. After an error the op may or may not have been applied.
 	Apply(ctx context.Context, change Change) (breaker.Event, error)
+
+	// ApplyAll is Apply for each of up to Batch changes in turn, which have only a name and an op.
+	// It works in steps that cost little more than one change, and keep no other caller waiting for long.
+	//
+	// There is an event for each change, which is blank where the answer is not known. An
+	// *UnreadableError names the circuits that were passed over, and all other changes were applied.
+	// After any other error, a change with a blank event may or may not have been.
+	ApplyAll(ctx context.Context, changes []Change) ([]breaker.Event, error)
 }
 
 // Locker is the part of a store that has leases.
@@ -108,12 +116,6 @@ type Reader interface {
 type Shrinker interface {
 	// Shrink does so if it is worth it. It works in steps, each of which may wait so long.
 	Shrink(ctx context.Context, wait time.Duration) error
-}
-
-// Batcher is a store in which many changes together cost little more than one.
-type Batcher interface {
-	// ApplyAll is Apply for each of the changes in turn, which have only a name and an op.
-	ApplyAll(ctx context.Context, changes []Change) ([]breaker.Event, error)
 }
 
 // Confirmer is a store whose server can be replaced, and take changes with it.

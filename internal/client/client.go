@@ -109,20 +109,19 @@ func (cl *Client) Apply(ctx context.Context, name string, op breaker.Op) (breake
 	})
 }
 
-// ApplyAll is Apply for many ops, in one write where the store can do that. After an error, any
-// number of the first ones may have been applied.
-func (cl *Client) ApplyAll(ctx context.Context, changes []store.Change) (events []breaker.Event, _ error) {
-	if batcher, ok := cl.Store.(store.Batcher); ok {
-		return ask(ctx, cl, func(ctx context.Context) ([]breaker.Event, error) { return batcher.ApplyAll(ctx, changes) })
-	}
-	for _, change := range changes {
-		ev, err := cl.Apply(ctx, change.Name, change.Op)
-		if err != nil {
-			return nil, err
+// ApplyAll is the store's ApplyAll for any number of changes. Every store.Batch of them has
+// one --store-timeout.
+func (cl *Client) ApplyAll(ctx context.Context, changes []store.Change) ([]breaker.Event, error) {
+	events := make([]breaker.Event, len(changes))
+	var bad unreadable
+	for first := 0; first < len(changes); first += store.Batch {
+		batch := changes[first:min(first+store.Batch, len(changes))]
+		done, err := ask(ctx, cl, func(ctx context.Context) ([]breaker.Event, error) { return cl.Store.ApplyAll(ctx, batch) })
+		if copy(events[first:], done); bad.gather(err) != nil {
+			return events, err
 		}
-		events = append(events, ev)
 	}
-	return events, nil
+	return events, bad.report(cl)
 }
 
 // Read reads the circuits with these names, which are sorted.

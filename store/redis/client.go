@@ -8,8 +8,6 @@ import (
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
-
-	"cb/store"
 )
 
 // A server that is frozen or cut off says nothing, so one try gets only so long. The
@@ -20,37 +18,19 @@ const (
 	longestPause       = 250 * time.Millisecond
 )
 
-// request is a script to run. Every script is written so that running it twice does no harm.
+// request is a script to run, with its packed arguments.
 type request struct {
-	script  string
-	args    []any
-	check   func(reply) error // finds an error inside a reply; may be nil
-	changes bool              // it changes a circuit, and so concerns Confirm
-	hurry   bool              // no try may take more than a third of the time that is left, unless the link is that slow
-}
-
-// eval sends a plain request.
-func (s *Store) eval(ctx context.Context, script string, args ...any) (reply, error) {
-	return s.send(ctx, request{script: script, args: args})
-}
-
-// write sends a request that changes a circuit.
-func (s *Store) write(ctx context.Context, script string, args ...any) (reply, error) {
-	return s.send(ctx, request{script: script, args: args, changes: true})
-}
-
-// keepAlive sends the request that renews a lease or a mark. Its tries come faster as the
-// expiry nears, so that one gets through if the server is back at all by then.
-func (s *Store) keepAlive(ctx context.Context, script string, args ...any) (reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, leaseLife-store.HeartbeatInterval)
-	defer cancel()
-	return s.send(ctx, request{script: script, args: args, hurry: true})
+	source  string
+	args    []byte
+	check   func(reply any) error // finds an error inside a reply; may be nil
+	changes bool                  // it changes a circuit, and so concerns Confirm
+	hurry   bool                  // no try may take more than a third of the time that is left, unless the link is that slow
 }
 
 // send tries a request again and again, through a restart or a failover, until ctx ends.
 // When it gives up, it returns the last reply that there was beside the error. With a reply
 // it gives up a little early, which leaves the caller time to read what else it needs.
-func (s *Store) send(ctx context.Context, q request) (last reply, cause error) {
+func (s *Store) send(ctx context.Context, q request) (last any, cause error) {
 	spare := partOf(ctx, 5*time.Second) / 5
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, longestPause) {
 		answer, used, err := s.try(ctx, q)
@@ -83,7 +63,7 @@ func endsWithin(ctx context.Context, length time.Duration) bool {
 	return ok && time.Until(deadline) <= length
 }
 
-func (s *Store) try(ctx context.Context, q request) (_ reply, used client, err error) {
+func (s *Store) try(ctx context.Context, q request) (reply any, used client, err error) {
 	if ctx.Err() != nil {
 		return nil, nil, ctx.Err()
 	}
@@ -107,15 +87,13 @@ func (s *Store) try(ctx context.Context, q request) (_ reply, used client, err e
 		}
 		// The library heeds a context's deadline, but not its cancellation.
 		defer context.AfterFunc(ctx, func() { s.hangUp(used) })()
-		var answer any
-		if answer, err = used.Eval(tryCtx, prelude+q.script, s.declaredKeys(), append([]any{s.prefix}, q.args...)...).Result(); err == nil {
+		if reply, err = used.Eval(tryCtx, q.source, s.declaredKeys(), s.prefix, q.args).Result(); err == nil {
 			took := time.Since(began)
 			s.firstTry.CompareAndSwap(0, int64(took))
 			if took < shortestTryTimeout {
 				s.tryTimeout.Store(int64(firstTryTimeout)) // the link is quick again
 			}
-			list, _ := answer.([]any)
-			return list, used, nil
+			return reply, used, nil
 		}
 	}
 	if isTimeout(err) && !endsWithin(ctx, 0) {
@@ -177,38 +155,3 @@ func (s *Store) Close() error {
 	}
 	return nil
 }
-
-// reply is the list that a script returns. What is missing from it reads as zero.
-type reply []any
-
-func (r reply) at(i int) any {
-	if i >= len(r) {
-		return nil
-	}
-	return r[i]
-}
-
-func (r reply) text(i int) string {
-	text, _ := r.at(i).(string)
-	return text
-}
-
-// bytes gives nil for a key that does not exist.
-func (r reply) bytes(i int) []byte {
-	if text, exists := r.at(i).(string); exists {
-		return []byte(text)
-	}
-	return nil
-}
-
-func (r reply) list(i int) reply {
-	list, _ := r.at(i).([]any)
-	return list
-}
-
-func (r reply) number(i int) int {
-	n, _ := r.at(i).(int64)
-	return int(n)
-}
-
-func (r reply) yes(i int) bool { return r.number(i) == 1 }

@@ -18,6 +18,13 @@ import (
 // confirmWait is the time that a sentinel or a replica gets, before it is taken for unreachable.
 const confirmWait = 500 * time.Millisecond
 
+var checkpointScript = script[checkpointArgs, none]{"checkpoint.lua"}
+
+type checkpointArgs struct {
+	ID   string
+	Life time.Duration
+}
+
 // Confirm implements store.Confirmer. A change is safe if, after it was made, no sentinel is
 // failing over, they still name the server that took it, and its replicas have it. A cluster
 // stops its old primary's writes before a planned failover, and needs none of this.
@@ -26,7 +33,7 @@ func (s *Store) Confirm(ctx context.Context) error {
 		return nil
 	}
 	id := idText(rand.Uint64())
-	if _, err := s.write(ctx, witnessScript, id, receiptLife(ctx).Milliseconds()); err != nil {
+	if _, err := checkpointScript.write(ctx, s, checkpointArgs{ID: id, Life: receiptLife(ctx)}); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -63,7 +70,7 @@ func (s *Store) noteChange(host string) {
 	}
 }
 
-// askReplicas fails if a replica that could be promoted lacks the witness. WAIT would tell the
+// askReplicas fails if a replica that could be promoted lacks the checkpoint. WAIT would tell the
 // same, but the documented ACL does not allow it. A replica that cannot be reached is passed
 // over, unless it is known to have been lacking.
 func (s *Store) askReplicas(ctx context.Context, word answer, id string, lacking map[string]bool) error {
@@ -75,7 +82,7 @@ func (s *Store) askReplicas(ctx context.Context, word answer, id string, lacking
 	for _, host := range hosts {
 		briefly, cancel := context.WithTimeout(ctx, wait)
 		node := s.node(s.clientOptions(), host)
-		err := node.Get(briefly, s.keyOf("witness", id)).Err()
+		err := node.Get(briefly, s.keyOf("checkpoint", id)).Err()
 		cancel()
 		node.Close()
 		if lacking[host] = errors.Is(err, goredis.Nil) || err != nil && lacking[host]; lacking[host] {
@@ -90,7 +97,7 @@ func (s *Store) candidates(ctx context.Context, word answer, wait time.Duration)
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	replicas := goredis.NewMapStringStringSliceCmd(ctx, "SENTINEL", "REPLICAS", s.master)
-	if err := word.from.Process(ctx, replicas); err != nil && !says(err, "NOPERM") {
+	if err := word.from.Process(ctx, replicas); err != nil {
 		return nil, err
 	}
 	for _, replica := range replicas.Val() {
@@ -105,10 +112,3 @@ func (s *Store) candidates(ctx context.Context, word answer, wait time.Duration)
 	}
 	return hosts, err
 }
-
-// witnessScript writes a key that reaches a replica after all that was written before. A full
-// server lets a script write once it has deleted, and a circuit can be forgotten there.
-const witnessScript = `
-call('DEL', KEYS[2])
-call('SET', key('witness', ARGV[2]), '', 'PX', ARGV[3])
-return {}`

@@ -11,68 +11,79 @@ import (
 	"cb/store/internal/wire"
 )
 
-// folded is a circuit with its log applied.
-type folded struct {
+// stored is a circuit as a script finds it.
+type stored struct {
+	Record []byte // nil if there is none
+	Log    string
+}
+
+// replayed is a circuit with its log applied.
+type replayed struct {
 	circuit breaker.Circuit
 	logged  []breaker.Entry // the entries that the log's ops made
 	ended   store.Past      // the days and outages that they handed over
-	last    string          // the ID of the last op
+	lastID  string          // of the last op
 	own     *breaker.Event  // what came of the op that was asked about
 }
 
-// fold applies a log to a record.
-func (s *Store) fold(name string, record []byte, log, ownID string) (f folded, err error) {
-	if f.circuit, err = format.DecodeCircuit(name, record); err != nil {
-		return f, s.leftAlone(err, "circuit", name)
+// replay applies a log to a record.
+func (s *Store) replay(name string, found stored, ownID string) (r replayed, err error) {
+	if r.circuit, err = format.DecodeCircuit(name, found.Record); err != nil {
+		return r, s.leftAlone(err, "circuit", name)
 	}
-	for log != "" {
+	for log := found.Log; log != ""; {
 		var next item
 		if next, log, err = cutItem(name, log); err != nil {
-			return f, s.leftAlone(err, "log", name)
+			return r, s.leftAlone(err, "log", name)
 		}
-		f.last = next.id
-		ev, err := store.Try(&f.circuit, next.op, next.time)
+		r.lastID = next.id
+		ev, err := store.Try(&r.circuit, next.op, next.time)
 		if next.id == ownID && err != nil {
-			return f, err
+			return r, err
 		}
 		if next.id == ownID {
-			f.own = new(ev) // a copy, or every op's event would be put on the heap
+			r.own = new(ev) // a copy, or every op's event would be put on the heap
 		}
 		if ev.Changed { // an op that fails does so for every reader, and changes nothing
-			f.add(&ev)
+			r.add(&ev)
 		}
 	}
-	return f, nil
+	return r, nil
 }
 
 // add takes in what came of an op. A skip amends the entry of the skips before it, so it
 // takes that one's place.
-func (f *folded) add(ev *breaker.Event) {
-	f.circuit = ev.Circuit
-	f.ended.Add(ev)
+func (r *replayed) add(ev *breaker.Event) {
+	r.circuit = ev.Circuit
+	r.ended.Add(ev)
 	for _, e := range ev.Logged {
-		if last := len(f.logged) - 1; last >= 0 && e.Outcome == breaker.Skipped && f.logged[last].Serial == e.Serial {
-			f.logged = f.logged[:last]
+		if last := len(r.logged) - 1; last >= 0 && e.Outcome == breaker.Skipped && r.logged[last].Serial == e.Serial {
+			r.logged = r.logged[:last]
 		}
-		f.logged = append(f.logged, e)
+		r.logged = append(r.logged, e)
 	}
 }
 
-// encode gives the record, which is nil for a circuit that does not exist, and for each slot
-// that changes the kind of its key, its field and its value.
-func (f *folded) encode() (record []byte, slots []any, _ error) {
-	slots, err := f.pastSlots()
+// hashField is a value to be saved in the circuit's hash of a kind.
+type hashField struct {
+	Kind, Name string
+	Value      []byte
+}
+
+// encode gives the record, which is nil for a circuit that does not exist, and the fields that change.
+func (r *replayed) encode() (record []byte, fields []hashField, _ error) {
+	fields, err := r.pastFields()
 	if err != nil {
 		return nil, nil, err
 	}
-	entries, err := format.EncodeEntries(f.circuit.Name, f.logged)
-	for slot, value := range entries {
-		slots = append(slots, "history", slot, value)
+	entries, err := format.EncodeEntries(r.circuit.Name, r.logged)
+	for position, value := range entries {
+		fields = append(fields, hashField{"history", position, value})
 	}
-	if err == nil && f.circuit.Exists() {
-		record, err = format.EncodeCircuit(&f.circuit)
+	if err == nil && r.circuit.Exists() {
+		record, err = format.EncodeCircuit(&r.circuit)
 	}
-	return record, slots, err
+	return record, fields, err
 }
 
 func (s *Store) leftAlone(err error, kind, name string) error {

@@ -11,8 +11,8 @@ import (
 	"cb/store/internal/format"
 )
 
-// BenchmarkFold is what each caller of a crowd pays for the ops that are not saved yet.
-func BenchmarkFold(b *testing.B) {
+// BenchmarkReplay is what each caller of a crowd pays for the ops that are not saved yet.
+func BenchmarkReplay(b *testing.B) {
 	policy := breaker.Policy{Threshold: 3, TrialLimit: time.Minute}
 	for name, op := range map[string]breaker.Op{
 		"skips":   &breaker.Request{Caller: breaker.Caller{ID: 1, Host: "host", Policy: policy}, Prepared: true, Needs: "other"},
@@ -23,9 +23,9 @@ func BenchmarkFold(b *testing.B) {
 			testbed.Must(b, err)
 			log := strings.Repeat(fmt.Sprintf("%s%0*d%0*d%s", idText(1), stampSize, time.Now().UnixMicro(), lengthSize, len(value), value), 1000)
 			for b.Loop() {
-				f, err := new(Store).fold("j", nil, log, "")
+				r, err := new(Store).replay("j", stored{Log: log}, "")
 				testbed.Must(b, err)
-				_, err = format.EncodeEntries("j", f.logged)
+				_, err = format.EncodeEntries("j", r.logged)
 				testbed.Must(b, err)
 			}
 		})

@@ -14,7 +14,7 @@ import (
 	"cb/store/storetest"
 )
 
-// silentRun leaves a mark on the circuit a as a long outage of the server would.
+// silentRun leaves a registration on the circuit a as a long outage of the server would.
 func silentRun(t *testing.T, r *testbed.Redis) (heartbeat func()) {
 	run := breaker.Run{ID: 1, Circuit: "a"}
 	view, err := storetest.Open(t, r.URL()).Query(t.Context(), store.Query{Name: "a", Run: &run})
@@ -139,7 +139,7 @@ func TestACancelledRequestLeavesNothingBehind(t *testing.T) {
 				storetest.Equal(t, "cancelled", errors.Is(request(ctx, storetest.Open(t, link.URL())), context.Canceled), true)
 				close(returned)
 				testbed.Until(t, "the request has arrived", func() bool { return replies.Load() == 1 })
-				storetest.Equal(t, "marks and leases", fmt.Sprint(r.Do("KEYS", "cb:run*"), r.Do("KEYS", "cb:lease*")), "[] [cb:lease*theirs]")
+				storetest.Equal(t, "registrations and leases", fmt.Sprint(r.Do("KEYS", "cb:run*"), r.Do("KEYS", "cb:lease*")), "[] [cb:lease*theirs]")
 			})
 		}
 	}
@@ -181,4 +181,21 @@ func TestALeaseIsGoodWithoutItsServerUntilItCanHaveExpired(t *testing.T) {
 	testbed.Must(t, l.Check(storetest.Briefly(t)))
 	l.(*lease).renewed.Store(&longAgo)
 	storetest.Equal(t, "lost", errors.Is(l.Check(storetest.Briefly(t)), store.ErrLeaseLost), true)
+}
+
+func TestABatchWhoseMessageIsLostCountsOnce(t *testing.T) {
+	t.Parallel()
+	for _, lost := range []testbed.Message{{Script: 1}, {Script: 1, Reply: true}, {Script: 2}, {Script: 2, Reply: true}} {
+		r := testbed.StartRedis(t)
+		link, other := testbed.StartLink(t, r, 0), storetest.Open(t, r.URL())
+		cutOnce(link, lost, func() { other.MustRun("b") })
+		var changes []store.Change
+		for _, name := range []string{"a", "b", "a"} {
+			changes = append(changes, store.Change{Name: name, Op: storetest.Result(breaker.Success, 0)})
+		}
+		events, err := storetest.Open(t, link.URL()).ApplyAll(t.Context(), changes)
+		testbed.Must(t, err)
+		got := [4]int{events[0].Circuit.Entries, events[2].Circuit.Entries, other.Circuit("a").Entries, other.Circuit("b").Entries}
+		storetest.Equal(t, fmt.Sprintf("entries without %+v", lost), got, [4]int{1, 2, 2, 2})
+	}
 }

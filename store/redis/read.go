@@ -7,35 +7,74 @@ import (
 	"slices"
 	"strconv"
 
+	"cb/internal/breaker"
 	"cb/store"
 	"cb/store/internal/format"
 )
 
+var (
+	namesScript  = script[none, []string]{"names.lua"}
+	readScript   = script[readArgs, readResult]{"read.lua"}
+	hashesScript = script[hashesArgs, []withHashes]{"hashes.lua"}
+)
+
+type readArgs struct{ Names []string }
+
+type readResult struct {
+	Now      string
+	Circuits []stored
+}
+
+type hashesArgs struct{ Circuits []wantedHashes }
+
+type wantedHashes struct {
+	Name  string
+	Kinds []string
+}
+
+type withHashes struct {
+	Stored stored
+	Hashes []hash
+}
+
+type hash struct {
+	WrongType bool
+	Pairs     []string // each field, and then its value
+}
+
+// fieldsOf gives the fields and values of the hash of a kind.
+func (s *Store) fieldsOf(h hash, kind, name string) (iter.Seq2[string, string], error) {
+	if h.WrongType {
+		return nil, fmt.Errorf("the key %q is of the wrong type", s.keyOf(kind, name))
+	}
+	return func(yield func(field, value string) bool) {
+		for pair := range slices.Chunk(h.Pairs, 2) {
+			if !yield(pair[0], pair[1]) {
+				return
+			}
+		}
+	}, nil
+}
+
 // Names implements store.Reader.
 func (s *Store) Names(ctx context.Context) ([]string, error) {
-	r, err := s.eval(ctx, namesScript)
-	names := make([]string, len(r))
-	for i := range r {
-		names[i] = r.text(i)
-	}
+	names, err := namesScript.run(ctx, s, none{})
 	slices.Sort(names)
 	return names, err
 }
 
 // Read implements store.Reader.
-func (s *Store) Read(ctx context.Context, names []string) (l store.Listing, _ error) {
-	r, err := s.eval(ctx, readScript, append([]any{false}, anys(names)...)...)
+func (s *Store) Read(ctx context.Context, names []string) (store.Listing, error) {
+	found, err := readScript.run(ctx, s, readArgs{names})
 	if err != nil {
-		return l, err
+		return store.Listing{}, err
 	}
-	l.Now = timeOf(r.text(0))
+	l := store.Listing{Now: timeOf(found.Now), Circuits: make([]breaker.Circuit, 0, len(names))}
 	var unreadable store.UnreadableError
 	for i, name := range names {
-		stored := r.list(1).list(i)
-		f, err := s.fold(name, stored.bytes(0), stored.text(1), "")
-		unreadable.Add(name, err)
-		if err == nil {
-			l.Circuits = append(l.Circuits, f.circuit)
+		r, err := s.replay(name, found.Circuits[i], "")
+		if unreadable.Add(name, err); err == nil {
+			l.Circuits = append(l.Circuits, r.circuit)
 		}
 	}
 	return l, unreadable.OrNil()
@@ -43,54 +82,43 @@ func (s *Store) Read(ctx context.Context, names []string) (l store.Listing, _ er
 
 // Histories implements store.Reader.
 func (s *Store) Histories(ctx context.Context, names []string) ([]store.History, error) {
-	r, err := s.eval(ctx, readScript, append([]any{true}, anys(names)...)...)
+	var args hashesArgs
+	for _, name := range names {
+		args.Circuits = append(args.Circuits, wantedHashes{name, []string{"history"}})
+	}
+	found, err := hashesScript.run(ctx, s, args)
 	if err != nil {
 		return nil, err
 	}
 	histories := make([]store.History, len(names))
 	var unreadable store.UnreadableError
 	for i, name := range names {
-		histories[i], err = s.decodeHistory(name, r.list(1).list(i))
+		histories[i], err = s.decodeHistory(name, found[i])
 		unreadable.Add(name, err)
 	}
 	return histories, unreadable.OrNil()
 }
 
-func (s *Store) decodeHistory(name string, stored reply) (store.History, error) {
-	f, err := s.fold(name, stored.bytes(0), stored.text(1), "")
+func (s *Store) decodeHistory(name string, found withHashes) (store.History, error) {
+	r, err := s.replay(name, found.Stored, "")
 	if err != nil {
 		return store.History{}, err
 	}
-	fields, err := s.hashOf(stored.at(2), "history", name)
+	fields, err := s.fieldsOf(found.Hashes[0], "history", name)
 	if err != nil {
 		return store.History{}, err
 	}
 	entries := format.Positions{}
-	if stored.bytes(0) != nil { // otherwise they are of a circuit whose record the server has evicted
+	if found.Stored.Record != nil { // otherwise they are of a circuit whose record the server has evicted
 		for field, value := range fields {
 			entries[positionOf(field)] = []byte(value)
 		}
 	}
-	return format.DecodeHistory(&f.circuit, entries, f.logged)
+	return format.DecodeHistory(&r.circuit, entries, r.logged)
 }
 
-// hashOf gives the fields and values that a script has read from a hash.
-func (s *Store) hashOf(found any, kind, name string) (iter.Seq2[string, string], error) {
-	list, isHash := found.([]any)
-	if !isHash {
-		return nil, fmt.Errorf("the key %q is of the wrong type", s.keyOf(kind, name))
-	}
-	return func(yield func(field, value string) bool) {
-		for pair := range slices.Chunk(reply(list), 2) {
-			if !yield(pair.text(0), pair.text(1)) {
-				return
-			}
-		}
-	}, nil
-}
-
-// positionOf gives the position that a field of a history stands for. Format 1 wrote the position's
-// byte as a number.
+// positionOf gives the position that a field of a history stands for. Format 1 wrote the
+// position's byte as a number.
 func positionOf(field string) string {
 	if n, err := strconv.ParseUint(field, 10, 8); err == nil {
 		return string([]byte{byte(n)})
@@ -100,12 +128,12 @@ func positionOf(field string) string {
 
 // Outputs implements store.Reader.
 func (s *Store) Outputs(ctx context.Context, name string) (outputs []store.KeptOutput, _ error) {
-	r, err := s.eval(ctx, outputsScript, name)
+	found, err := hashesScript.run(ctx, s, hashesArgs{[]wantedHashes{{name, []string{"output"}}}})
 	if err != nil {
 		return nil, err
 	}
 	var unreadable store.UnreadableError
-	fields, err := s.hashOf(r.at(0), "output", name)
+	fields, err := s.fieldsOf(found[0].Hashes[0], "output", name)
 	if unreadable.Add(name, err); err != nil {
 		return nil, &unreadable
 	}

@@ -101,7 +101,7 @@ func TestARecordThatDoesNotReadIsReportedAndKept(t *testing.T) {
 		storetest.FailsWith(t, err, words)
 		circuits, err := s.ReadAll(t.Context())
 		storetest.FailsWith(t, err, words)
-		storetest.Equal(t, "circuits that still list, and marks", [2]int{len(circuits), len(s.Registered(""))}, [2]int{1, 0})
+		storetest.Equal(t, "circuits that still list, and registrations", [2]int{len(circuits), len(s.Registered(""))}, [2]int{1, 0})
 		storetest.Equal(t, "the record", r.Do("GET", "cb:circuit*bad"), any(value))
 	}
 }
@@ -119,7 +119,7 @@ func TestAServerThatCannotSaveCanStillBeLookedAt(t *testing.T) {
 			cancel()
 			testbed.Must(t, err)
 			storetest.FailsWith(t, view.Unwritable, words)
-			storetest.Equal(t, "read, and not marked", view.Circuit.Exists() && view.Registration == nil, true)
+			storetest.Equal(t, "read, and not registered", view.Circuit.Exists() && view.Registration == nil, true)
 		}
 	}
 }
@@ -183,12 +183,4 @@ func TestALostLeaseWarnsOnceAndSparesTheNewOwner(t *testing.T) {
 	storetest.Equal(t, "leases left", fmt.Sprint(r.Do("KEYS", "cb:lease*")), "[cb:lease*stolen]")
 	storetest.Equal(t, "owner", r.Do("GET", "cb:lease*stolen"), any("theirs"))
 	storetest.Equal(t, "warnings", len(s.Warned()), 2)
-}
-
-func TestTheScriptsHaveTheSameLimitsAsTheCode(t *testing.T) {
-	storetest.Equal(t, "the life of a lease", leaseLifeMS, fmt.Sprint(leaseLife.Milliseconds()))
-	overdue, _ := time.ParseDuration(overdueAfter + "us")
-	proving, _ := time.ParseDuration(provingTime + "us")
-	storetest.Equal(t, "the shortest silence of a dead run", overdue+proving, leaseLife)
-	storetest.Equal(t, "outputs in a ring", outputLimit, fmt.Sprint(store.OutputLimit))
 }

@@ -143,7 +143,6 @@ func (g *sentinels) hear(i int) {
 	g.news = make(chan struct{})
 }
 
-// askSentinel makes do with the address if the sentinel's user may not ask for more.
 func askSentinel(ctx context.Context, node *goredis.Client, master string) (answer, error) {
 	details := goredis.NewMapStringStringCmd(ctx, "SENTINEL", "MASTER", master)
 	address := goredis.NewStringSliceCmd(ctx, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", master)
@@ -153,8 +152,8 @@ func askSentinel(ctx context.Context, node *goredis.Client, master string) (answ
 	if errors.Is(address.Err(), goredis.Nil) {
 		return answer{}, fmt.Errorf("the sentinel at %s knows no master %q", node.Options().Addr, master)
 	}
-	if len(address.Val()) != 2 {
-		return answer{}, cmp.Or(address.Err(), err, errors.New("a sentinel gives no address"))
+	if err != nil || len(address.Val()) != 2 {
+		return answer{}, cmp.Or(err, errors.New("a sentinel gives no address"))
 	}
 	a := answer{primary: net.JoinHostPort(address.Val()[0], address.Val()[1]), at: time.Now(), from: node}
 	a.epoch, _ = strconv.Atoi(details.Val()["config-epoch"])

@@ -7,30 +7,15 @@ import (
 
 // A run that has sent no heartbeat may be dead, or the server may have been away. The server
 // cannot tell that it was, so silence counts only while some caller sees it take writes. Once
-// a mark is overdue, each look at it adds the time since the last look, but no more than
-// longestStep. Its run is dead when that comes to provingTime, within which a living run
-// tries again. The times are in microseconds, for scripts.
+// a heartbeat is overdue, each look at its run adds the time since the last look, but no more than
+// longestStep. The run is dead when that comes to provingTime, within which a living run
+// tries again. The scripts judge so with lua/silence.lua.
 const (
-	overdueAfter = "8000000" // with provingTime, the life of a lease
-	provingTime  = "4000000"
-	longestStep  = "1000000"
+	provingTime  = 4 * time.Second
+	overdueAfter = leaseLife - provingTime
+	longestStep  = time.Second
+	silenceLife  = 100 * 24 * time.Hour // for how long the time that a run was watched is kept
 )
-
-// judgeFunction gives 'dead' or 'alive', or 'unsure' if more looks will tell. A server that
-// takes no writes takes no heartbeats either, so there every run stays alive.
-const judgeFunction = `
-local function judge(id, mark, now)
-	local heartbeat = string.sub(mark, 1, 16)
-	if now - heartbeat <= ` + overdueAfter + ` then return 'alive' end
-	local looked, watched = string.match(get('silent', id) or '', '^' .. heartbeat .. ' (%d+) (%d+)$')
-	watched = looked and tonumber(watched) or 0
-	if watched >= ` + provingTime + ` then return 'dead' end
-	if looked then watched = watched + math.max(math.min(now - looked, ` + longestStep + `), 0) end
-	local note = string.format('%s %s %d', heartbeat, now, watched)
-	if redis.pcall('SET', key('silent', id), note, 'EX', 100 * 86400).err then return 'alive' end
-	return watched >= ` + provingTime + ` and 'dead' or 'unsure'
-end
-`
 
 // watch repeats a look for as long as it is unsure of a run. A process waits like that only
 // once, and for half of its time at most. What it has seen by then counts for later looks.

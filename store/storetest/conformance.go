@@ -17,19 +17,21 @@ import (
 // Run holds a back end to the contract. It asks for a new, empty store for each check.
 func Run(t *testing.T, newLocation func(*testing.T) string) {
 	checks := map[string]func(t *testing.T, location string){
-		"a new store is empty":              newStoreIsEmpty,
-		"an op comes to what it does alone": anOpComesToWhatItDoesAlone,
-		"a bad value is not written":        aBadValueIsNotWritten,
-		"a crowd loses and doubles nothing": aCrowdLosesAndDoublesNothing,
-		"names are sorted":                  namesAreSorted,
-		"history keeps the last entries":    historyKeepsTheLastEntries,
-		"the last outages are kept":         theLastOutagesAreKept,
-		"output is bounded":                 outputIsBounded,
-		"delete obeys its test":             deleteObeysItsTest,
-		"a lease has one owner":             aLeaseHasOneOwner,
-		"the first free slot is taken":      theFirstFreeSlotIsTaken,
-		"a mark goes with its result":       aMarkGoesWithItsResult,
-		"leases and marks end with owners":  leasesAndMarksEndWithTheirOwner,
+		"a new store is empty":                     newStoreIsEmpty,
+		"an op comes to what it does alone":        anOpComesToWhatItDoesAlone,
+		"a bad value is not written":               aBadValueIsNotWritten,
+		"a crowd loses and doubles nothing":        aCrowdLosesAndDoublesNothing,
+		"a batch is its ops in turn":               aBatchComesToWhatItsOpsDoInTurn,
+		"batches lose and double nothing":          batchesInACrowdLoseAndDoubleNothing,
+		"names are sorted":                         namesAreSorted,
+		"history keeps the last entries":           historyKeepsTheLastEntries,
+		"the last outages are kept":                theLastOutagesAreKept,
+		"output is bounded":                        outputIsBounded,
+		"delete obeys its test":                    deleteObeysItsTest,
+		"a lease has one owner":                    aLeaseHasOneOwner,
+		"the first free slot is taken":             theFirstFreeSlotIsTaken,
+		"a registration goes with its result":      aRegistrationGoesWithItsResult,
+		"leases and registrations end with owners": leasesAndRegistrationsEndWithTheirOwner,
 	}
 	for name, check := range checks {
 		t.Run(name, func(t *testing.T) {
@@ -44,7 +46,7 @@ func newStoreIsEmpty(t *testing.T, location string) {
 		s := OpenAs(t, location, readOnly)
 		Equal(t, "circuits", s.Listed(), "")
 		Equal(t, "exists", s.Circuit("a").Exists(), false)
-		Equal(t, "entries, outputs and marks", len(s.History("a").Entries)+len(s.Kept("a"))+len(s.Registered("")), 0)
+		Equal(t, "entries, outputs and registrations", len(s.History("a").Entries)+len(s.Kept("a"))+len(s.Registered("")), 0)
 	}
 	s := Open(t, location)
 	view, err := s.Query(t.Context(), store.Query{Name: "a"})
@@ -62,14 +64,14 @@ var opensAtOnce = breaker.Policy{Threshold: 1, Successes: 1, Backoff: 2, TrialLi
 
 func anOpComesToWhatItDoesAlone(t *testing.T, location string) {
 	by := breaker.Caller{ID: 7, Host: "é", Policy: opensAtOnce, Notify: []breaker.Destination{{ID: 1, Label: "pager"}}, Command: "job", Directory: "/"}
-	call, steering := &breaker.Request{Caller: by, Prepared: true, Registered: true}, breaker.Manual{Caller: by}
+	call, manual := &breaker.Request{Caller: by, Prepared: true, Registered: true}, breaker.Manual{Caller: by}
 	s, want := Open(t, location), breaker.Circuit{Name: "a"}
 	var entries []breaker.Entry
 	for _, op := range []breaker.Op{
 		&breaker.Finish{Caller: by, Result: breaker.Judged{Outcome: breaker.Failure, ExitCode: 3, Attempts: 2, LastError: "\x00\xff"}},
 		&breaker.Delivery{Destination: 1, Alert: "0000000000000007-1", Error: "down"}, &breaker.HookRan{Error: "failed"}, &breaker.Pinged{Failed: true},
-		call, call, call, &breaker.PutOnHold{Manual: steering, Reason: "why"}, &breaker.Resume{Manual: steering},
-		&breaker.Reset{Manual: steering}, &breaker.DropAlerts{},
+		call, call, call, &breaker.PutOnHold{Manual: manual, Reason: "why"}, &breaker.Resume{Manual: manual},
+		&breaker.Reset{Manual: manual}, &breaker.DropAlerts{},
 	} {
 		got := s.Do(store.Change{Name: "a", Op: op})
 		alone := want.Apply(op, got.Now)

@@ -75,30 +75,30 @@ func theFirstFreeSlotIsTaken(t *testing.T, location string) {
 	Equal(t, "warnings", len(s.Warned()), 0)
 }
 
-func aMarkGoesWithItsResult(t *testing.T, location string) {
+func aRegistrationGoesWithItsResult(t *testing.T, location string) {
 	s := Open(t, location)
-	mark := func(name string, id uint64) store.View {
+	register := func(name string, id uint64) store.View {
 		view, err := s.Query(t.Context(), store.Query{Name: name, Run: &breaker.Run{ID: id, Circuit: name}})
 		must(t, err)
 		return view
 	}
-	first, second, elsewhere := mark("a", 1), mark("a", 2), mark("b", 3)
-	Equal(t, "marks of all, of a, and by ID", [3]int{len(s.Registered("")), len(s.Registered("a")), len(s.Registered("a", 2, 9))}, [3]int{3, 2, 1})
+	first, second, elsewhere := register("a", 1), register("a", 2), register("b", 3)
+	Equal(t, "registrations of all, of a, and by ID", [3]int{len(s.Registered("")), len(s.Registered("a")), len(s.Registered("a", 2, 9))}, [3]int{3, 2, 1})
 	must(t, first.Registration.Heartbeat(t.Context(), breaker.Run{ID: 1, Circuit: "a", Attempt: 5}))
 	if run := s.Registered("a", 1)[0]; run.State != breaker.Running || !run.Started.Equal(first.Now) || !run.LastHeartbeat.After(first.Now) || run.Attempt != 5 {
-		t.Errorf("after a heartbeat the mark is %+v", run)
+		t.Errorf("after a heartbeat the registration is %+v", run)
 	}
 
 	s.Do(store.Change{Name: "a", Op: &breaker.Request{Caller: breaker.Caller{ID: 1, Command: "job"}, Prepared: true}, Registration: first.Registration, StaysIfAdmitted: true})
 	s.Do(store.Change{Name: "a", Op: &breaker.Request{Prepared: true, Overlap: "another"}, Registration: second.Registration, StaysIfAdmitted: true})
-	Equal(t, "marks after an admission and a skip", len(s.Registered("a", 1))*10+len(s.Registered("a", 2)), 10)
+	Equal(t, "registrations after an admission and a skip", len(s.Registered("a", 1))*10+len(s.Registered("a", 2)), 10)
 	s.Do(store.Change{Name: "a", Op: Result(breaker.Success, 0), Registration: first.Registration})
 	must(t, first.Registration.Heartbeat(t.Context(), breaker.Run{ID: 1, Circuit: "a"}))
 	elsewhere.Registration.Release(t.Context())
-	Equal(t, "marks in the end", len(s.Registered("")), 0)
+	Equal(t, "registrations in the end", len(s.Registered("")), 0)
 }
 
-func leasesAndMarksEndWithTheirOwner(t *testing.T, location string) {
+func leasesAndRegistrationsEndWithTheirOwner(t *testing.T, location string) {
 	s := Open(t, location)
 	alive := TryLease(t, location, "alive")
 	for _, name := range []string{"dead", "forgotten"} {
@@ -124,7 +124,7 @@ func leasesAndMarksEndWithTheirOwner(t *testing.T, location string) {
 	Equal(t, "and a second time", lose("dead", view.Dead), store.ErrNotLost)
 	must(t, s.Deregister(t.Context(), s.Registered("forgotten")))
 	if left := s.Registered(""); len(left) != 1 || left[0].PID != alive.Process.Pid || left[0].State != breaker.Running {
-		t.Errorf("the marks that are left are %+v", left)
+		t.Errorf("the registrations that are left are %+v", left)
 	}
 }
 

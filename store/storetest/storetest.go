@@ -28,7 +28,7 @@ type Opener func(location string, options store.Options) (store.Store, error)
 
 var open Opener
 
-// Main is a back end's TestMain. Leases and marks are between processes, so it also lets
+// Main is a back end's TestMain. Leases and registrations are between processes, so it also lets
 // the test binary act as another owner.
 func Main(m *testing.M, opener Opener) {
 	open = opener
@@ -59,7 +59,7 @@ func Main(m *testing.M, opener Opener) {
 	lease.Release(ctx)
 }
 
-// Owner is another process that has tried for leases. If it got them, it has also marked
+// Owner is another process that has tried for leases. If it got them, it has also registered
 // a run of the circuit with the first key's name. The run's ID is its process ID.
 type Owner struct {
 	*exec.Cmd
@@ -201,7 +201,7 @@ func (s *Tested) Kept(name string) []store.KeptOutput {
 	return outputs
 }
 
-// Marks gives the marks of a circuit, or of all.
+// Registered gives the registrations of a circuit, or of all.
 func (s *Tested) Registered(name string, ids ...uint64) []breaker.Run {
 	s.t.Helper()
 	runs, err := s.Runs(s.t.Context(), name, ids...)

@@ -57,6 +57,15 @@ func anUnreadableValueCostsOnlyItsCircuit(t *testing.T, location string, fault F
 		Equal(t, "entries, outages and outputs of "+names[i], got, [3]int{3, 1, 1})
 	}
 
+	var changes []store.Change
+	for _, name := range names {
+		changes = append(changes, store.Change{Name: name, Op: Result(breaker.Success, 0)})
+	}
+	events, err := s.ApplyAll(t.Context(), changes)
+	namesOnlySpoiled(t, err)
+	Equal(t, "a batch reports an unreadable record", err != nil, readErr != nil)
+	Equal(t, "and changes the others", events[0].Changed && events[2].Changed, true)
+
 	deleted, err := s.Delete(t.Context(), names, Always)
 	if fault.Newer {
 		namesOnlySpoiled(t, err)

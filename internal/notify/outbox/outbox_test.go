@@ -39,7 +39,7 @@ type laterStore struct {
 
 func (s *laterStore) ApplyAll(ctx context.Context, changes []store.Change) ([]breaker.Event, error) {
 	s.batches++
-	return s.Store.(store.Batcher).ApplyAll(ctx, changes)
+	return s.Store.ApplyAll(ctx, changes)
 }
 
 func (s *laterStore) Read(ctx context.Context, names []string) (store.Listing, error) {

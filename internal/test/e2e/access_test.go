@@ -134,7 +134,7 @@ func TestSentinelsWithAUserOfTheirOwn(t *testing.T) {
 	}
 	everyCommandWorks(as("documented"))
 	rig.Equal(t, "refusals", fmt.Sprint(sentinel.Do("acl", "log")), "[]")
-	as("least").PutOnHold("j")
+	refusedFor(as("least"), "NOPERM")
 	refusedFor(as("nobody"), "WRONGPASS")
 }
 

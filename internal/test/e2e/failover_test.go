@@ -82,7 +82,7 @@ func TestSteeringOutlastsAPlannedFailover(t *testing.T) {
 	for _, command := range []string{"hold", "resume", "reset", "forget"} {
 		commands = append(commands, r.CB(command, command, "--store-timeout", "1m"))
 	}
-	until(t, "the old primary has all the changes", func() bool { return len(old.Do("keys", "cb:witness*").([]any)) == 2+len(commands) })
+	until(t, "the old primary has all the changes", func() bool { return len(old.Do("keys", "cb:checkpoint*").([]any)) == 2+len(commands) })
 	for _, sentinel := range g.Sentinels {
 		sentinel.Do("sentinel", "remove", testbed.Master)
 		sentinel.Do("sentinel", "monitor", testbed.Master, "127.0.0.1", replica.Port, 2)

@@ -1,0 +1,3 @@
+-- Releases leases, and says whether all were still the caller's.
+
+return {release(args.Lease, args.InDoubt)}
