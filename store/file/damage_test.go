@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -33,18 +34,17 @@ func soundFile(t *testing.T) (data []byte, circuits []breaker.Circuit) {
 const pageHeaderSize = 16
 
 // layout is where things are in a sound file, as bbolt tells it.
-type layout struct{ branch, freelist, free, pages uint64 }
+type layout struct{ root, branch, freelist, pages uint64 }
 
 func layoutOf(t *testing.T, data []byte) (l layout) {
 	path := newPath(t)
 	must(t, os.WriteFile(path, data, 0o600))
 	editBolt(t, path, nil, func(tx *bolt.Tx) error {
 		l.branch, l.pages = uint64(tx.Bucket([]byte(circuitsBucket)).Root()), uint64(tx.Size())/pageSize
+		l.root = uint64(tx.Cursor().Bucket().Root())
 		for id := range l.pages {
 			if info, _ := tx.Page(int(id)); info.Type == "freelist" {
 				l.freelist = id
-			} else if info.Type == "free" {
-				l.free = id
 			}
 		}
 		return nil
@@ -65,24 +65,30 @@ func TestDamageIsReportedByReadersAndSetAsideByWriters(t *testing.T) {
 	}
 	job0 := bytes.Index(sound[leaf*pageSize:], []byte("job0"))
 
-	for name, damaged := range map[string][]byte{
-		"cut in the header":        sound[:100],
-		"cut after the headers":    sound[:2*pageSize],
-		"zeros after the headers":  append(slices.Clone(sound[:2*pageSize]), make([]byte, len(sound))...),
+	recordIsWhole := map[string][]byte{
 		"a wild overflow":          put(leaf, 12, uint32(1<<31)),
 		"an overflow of one":       put(leaf, 12, uint32(1)),
-		"a wild value size":        put(leaf, pageHeaderSize+12, uint32(1<<30)),
 		"a count that hides a key": put(leaf, 10, uint16(1)),
 		"a wild count of free pages": put(m.freelist, 10, struct {
 			Count    uint16
 			Overflow uint32
 			Real     uint64
 		}{0xFFFF, 0, 1 << 40}),
-		"a branch that is its child":   put(branch, pageHeaderSize+8, branch),
-		"a branch to a free page":      put(branch, pageHeaderSize+8, m.free),
+		"a count that hides a free page": put(m.freelist, 10, uint16(1)),
+		"a branch that is its child":     put(branch, pageHeaderSize+8, branch),
+		"a branch of zeros":              put(branch, 0, [pageSize]byte{}),
+		"no list of buckets":             put(m.root, 0, [pageSize]byte{}),
+	}
+	cases := map[string][]byte{
+		"cut in the header":            sound[:100],
+		"cut after the headers":        sound[:2*pageSize],
+		"zeros after the headers":      append(slices.Clone(sound[:2*pageSize]), make([]byte, len(sound))...),
+		"a wild value size":            put(leaf, pageHeaderSize+12, uint32(1<<30)),
 		"a changed name":               put(leaf, job0+2, byte('a')),
 		"a changed byte in the record": put(leaf, job0+10, ^sound[int(leaf)*pageSize+job0+10]),
-	} {
+	}
+	maps.Copy(cases, recordIsWhole)
+	for name, damaged := range cases {
 		t.Run(name, func(t *testing.T) {
 			path := newPath(t)
 			must(t, os.WriteFile(path, damaged, 0o600))
@@ -106,7 +112,11 @@ func TestDamageIsReportedByReadersAndSetAsideByWriters(t *testing.T) {
 				warnings += len(s.Warned())
 			}
 			storetest.Equal(t, "warnings", warnings, 1)
-			storetest.Equal(t, "successes in the new file", stores[0].Circuit("job0").Totals.Successes, len(stores))
+			want := len(stores)
+			if recordIsWhole[name] != nil {
+				want += 4
+			}
+			storetest.Equal(t, "successes in the new file", stores[0].Circuit("job0").Totals.Successes, want)
 			aside, _ := filepath.Glob(path + ".damaged-*")
 			storetest.Equal(t, "set aside once and whole", len(aside) == 1 && bytes.Equal(read(t, aside[0]), damaged), true)
 		})

@@ -84,6 +84,7 @@ func (s *Store) Query(ctx context.Context, q store.Query) (v store.View, _ error
 func (s *Store) Apply(ctx context.Context, change store.Change) (ev breaker.Event, _ error) {
 	var notKept error
 	err := s.transact(ctx, true, func(t *tx) error {
+		t.reducible = change.Reducible
 		c, err := t.circuit(change.Name)
 		if err != nil {
 			return err

@@ -57,27 +57,28 @@ func (s *Store) LockSlot(ctx context.Context, slots []string, also ...string) (s
 func (s *Store) explain(err error) error {
 	path, state, _ := s.locate()
 	if errors.Is(err, fs.ErrPermission) && state != nil {
-		if info, _ := os.Lstat(path + s.leases.suffix); info != nil && !isLike(info, state) {
+		if info, _ := os.Lstat(path + s.leases.suffix); info != nil && !sideOwnership(path, state).matches(info) {
 			return hint.With(err, "give it the state file's group and mode, as the next run by its owner or by root will")
 		}
 	}
 	return err
 }
 
-// shareLeases gives the file of locks the state file's owner and mode. Every run does so,
-// since the user who may change the file need not be one who takes locks.
-func (t *tx) shareLeases() {
+// shareLeases opens the file of locks to the store's users. Every run does so, since the user
+// who may change the file need not be one who takes locks. It also makes the file, which a full
+// disk might not allow later.
+func (t *tx) shareLeases(shared ownership) {
 	leases := &t.store.leases
-	if info, err := os.Lstat(t.Name() + leases.suffix); err != nil || isLike(info, t.info) {
+	if info, err := os.Lstat(t.Name() + leases.suffix); err == nil && shared.matches(info) {
 		return
 	}
-	file, err := leases.open(false)
+	file, err := leases.open(true)
 	if err != nil {
 		return
 	}
 	defer leases.close()
 	if info, err := file.Stat(); err == nil && info.Size() == 0 { // with contents it is not cb's
-		makeLike(file, t.info)
+		shared.giveTo(file)
 	}
 }
 

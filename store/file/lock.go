@@ -42,13 +42,16 @@ func (s *Store) openMost(path string, create bool) (opened *os.File, unwritable,
 
 // create makes the state file or one beside it, or opens it if another caller was first.
 func (s *Store) create(path string) (*os.File, error) {
-	_, state, err := s.locate()
+	statePath, state, err := s.locate()
 	if err != nil {
 		return nil, err
 	}
 	created, err := createLike(path, state)
 	if errors.Is(err, fs.ErrExist) {
 		return openRegular(path, os.O_RDWR)
+	}
+	if err == nil && state != nil && path != statePath {
+		sideOwnership(path, state).giveTo(created)
 	}
 	return created, err
 }

@@ -23,7 +23,7 @@ func createLike(path string, model fs.FileInfo) (*os.File, error) {
 	case err != nil:
 		return nil, err
 	case model != nil:
-		makeLike(created, model)
+		ownershipOf(model).giveTo(created)
 	default:
 		giveToFolderOwner(created)
 	}
@@ -63,21 +63,55 @@ func giveToFolderOwner(made *os.File) {
 	}
 }
 
-// makeLike gives a file the owner and mode of a model in the same folder. Only root can give
-// a file away, so each step goes as far as it is allowed.
-func makeLike(file *os.File, model fs.FileInfo) {
+// ownership is the owner, group and mode that a file in the state file's folder is to have.
+type ownership struct {
+	state    fs.FileInfo
+	uid, gid int
+	mode     fs.FileMode
+}
+
+func ownershipOf(state fs.FileInfo) ownership {
+	uid, gid := owner(state)
+	return ownership{state, uid, gid, state.Mode().Perm() | 0o600}
+}
+
+// sideOwnership is for the file of locks and the registry. Only their owner can change their mode,
+// so they are open beforehand to a group that may write to the folder, and a chmod of the state
+// file is enough to let that group in. It gains no power by this, since it could replace them.
+func sideOwnership(path string, state fs.FileInfo) ownership {
+	o := ownershipOf(state)
+	dir, _ := filepath.Split(path)
+	folder, err := os.Stat(dir + ".")
+	if err != nil || folder.Mode()&(fs.ModeSticky|0o030) != 0o030 {
+		return o
+	}
+	if _, gid := owner(folder); gid == o.gid || o.mode&0o070 == 0 {
+		o.gid, o.mode = gid, o.mode|0o060
+	}
+	return o
+}
+
+// giveTo changes a file. Only root can give a file away, so each step goes as far as it is allowed.
+func (o ownership) giveTo(file *os.File) {
 	if info, err := file.Stat(); err != nil || !hasOneName(info) {
 		return
 	}
 	if os.Geteuid() == 0 {
-		if _, found := folderOf(file, model); !found {
+		if _, found := folderOf(file, o.state); !found {
 			return
 		}
 	}
-	uid, gid := owner(model)
-	_ = file.Chown(-1, gid)
-	_ = file.Chmod(model.Mode().Perm() | 0o600)
-	_ = file.Chown(uid, -1)
+	if file.Chown(-1, o.gid) != nil {
+		o.mode = ownershipOf(o.state).mode // what was meant for the folder's group is not for another
+	}
+	_ = file.Chmod(o.mode)
+	_ = file.Chown(o.uid, -1)
+}
+
+// matches reports whether giveTo has nothing left to do.
+func (o ownership) matches(info fs.FileInfo) bool {
+	uid, gid := owner(info)
+	return uid == o.uid && gid == o.gid && info.Mode().Perm() == o.mode
 }
 
 // folderOf finds the folder that has an open file's only name, and the sibling too unless
@@ -105,13 +139,6 @@ func folderOf(file *os.File, sibling fs.FileInfo) (_ fs.FileInfo, found bool) {
 	}
 	info, err = folder.Stat(".")
 	return info, err == nil
-}
-
-// isLike reports whether makeLike has nothing left to do.
-func isLike(info, model fs.FileInfo) bool {
-	uid, gid := owner(info)
-	modelUID, modelGID := owner(model)
-	return uid == modelUID && gid == modelGID && info.Mode().Perm() == model.Mode().Perm()|0o600
 }
 
 // hasOneName reports whether a file is no hard link.

@@ -144,7 +144,7 @@ func TestRootGivesNothingAwayIfThePathHasChangedMeanwhile(t *testing.T) {
 
 	must(t, os.Remove(link))
 	must(t, os.Symlink(dir, link))
-	makeLike(made, model)
+	ownershipOf(model).giveTo(made)
 	giveToFolderOwner(made)
 	storetest.Equal(t, "the file in root's folder", access(t, filepath.Join(roots, "state.db.lock")), "0:0 600")
 }

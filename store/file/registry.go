@@ -21,7 +21,13 @@ import (
 // stale, and a recorded run is never also lost.
 func endedKey(cell int) []byte { return binary.BigEndian.AppendUint32([]byte("ended "), uint32(cell)) }
 
-// registry is the registry, open, with the summaries of its cells.
+// isRecorded relies on the runs of a cell starting in order, which register sees to.
+func (t *tx) isRecorded(run registered) (bool, error) {
+	ended, err := t.number(metaBucket, endedKey(run.cell))
+	return int64(ended) >= run.Started.UnixNano(), err
+}
+
+// registry is the file of registrations, open, with the summaries of its cells.
 type registry struct {
 	*os.File
 	store     *Store
@@ -62,8 +68,10 @@ func (r *registry) holdsOnlyRuns() bool {
 // the registry stops no job, so only trouble with the state file is an error.
 func (t *tx) survey(q store.Query, v *store.View) (stateErr error) {
 	registering := q.Run != nil && t.unwritable == nil
+	var shared ownership
 	if registering {
-		t.shareLeases()
+		shared = sideOwnership(t.Name(), t.info)
+		t.shareLeases(shared)
 	}
 	_ = t.store.withRegistry(registering, func(reg *registry) error {
 		var runs []registered
@@ -80,10 +88,10 @@ func (t *tx) survey(q store.Query, v *store.View) (stateErr error) {
 			}
 		}
 		if registering && stateErr == nil {
-			if !isLike(reg.info, t.info) && reg.holdsOnlyRuns() { // the state file's readers are to see its runs
-				makeLike(reg.File, t.info)
+			if !shared.matches(reg.info) && reg.holdsOnlyRuns() { // the state file's readers are to see its runs
+				shared.giveTo(reg.File)
 			}
-			v.Registration = reg.add(*q.Run, v.Now)
+			v.Registration, stateErr = t.register(reg, *q.Run, v.Now)
 		}
 		return nil
 	})
@@ -148,11 +156,10 @@ func (t *tx) runs(reg *registry, cells []int) (runs []registered, _ error) {
 		stale := !locked && errors.Is(err, wire.ErrCorrupt)
 		run.State = breaker.Running
 		if err == nil && !locked {
-			ended, err := t.number(metaBucket, endedKey(cell))
-			if err != nil {
+			run.State = breaker.Lost
+			if stale, err = t.isRecorded(run); err != nil {
 				return nil, err
 			}
-			run.State, stale = breaker.Lost, int64(ended) >= run.Started.UnixNano()
 		}
 		if stale && t.unwritable == nil && clearCell(reg.File, cell) == nil {
 			reg.summaries[cell] = summary{}

@@ -2,7 +2,7 @@ package file
 
 import (
 	"fmt"
-	"os"
+	"io/fs"
 	"slices"
 	"strings"
 	"syscall"
@@ -12,11 +12,27 @@ import (
 	"cb/store"
 )
 
-// reserveBytes is the room that optional writes leave, for the commits that deliver an alert
-// and for the next results.
-const reserveBytes = 64 << 10
+// roomInHand is how much of the disk a state file has allocated past its last page, so that
+// results and alerts can still be saved once the disk is full. bbolt grows its file sparsely,
+// which sets nothing aside.
+const roomInHand = 1 << 20
 
-// writeWhatFits commits the writes, with the optional ones if there is room for them.
+// allocated gives the bytes of the disk that a file has.
+func allocated(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Blocks * 512 }
+
+// keepRoom makes sure of the room in hand and so many bytes more. It returns the reason if the disk
+// has too little, and nil where the file system cannot allocate ahead. Most calls find enough.
+func (t *tx) keepRoom(extra int64) error {
+	used, _ := t.pages.Room()
+	if t.isDraft || allocated(t.info) >= used+roomInHand+extra {
+		return nil
+	}
+	const step = 16 << 10 // so that not every new page takes another call
+	return lackOfRoom(allocate(t.File, used, roomInHand+extra+step))
+}
+
+// writeWhatFits commits the writes. As room runs out, the optional ones go first, and then
+// a change that the caller can make smaller.
 func (t *tx) writeWhatFits() error {
 	write := func(b *bolt.Tx) error { return applyAll(b, slices.Concat(t.writes, t.optional)) }
 	leaveOut := func(cause error) {
@@ -24,10 +40,17 @@ func (t *tx) writeWhatFits() error {
 			t.optional, t.leftOut = nil, cause
 		}
 	}
-	if t.optional != nil && !t.hasRoomFor(t.optional) {
-		leaveOut(syscall.ENOSPC)
+	var extra int64
+	for _, w := range t.optional {
+		extra += int64(len(w.value))
 	}
-	// A quota, a limit on size or another program's writing shows only in the attempt.
+	if cause := t.keepRoom(extra); cause != nil {
+		leaveOut(cause)
+		if used, _ := t.pages.Room(); t.reducible && allocated(t.info) < used+roomInHand/2 {
+			return fmt.Errorf("%w: %w", store.ErrNoRoom, cause)
+		}
+	}
+	// A limit on size, or a file system that cannot allocate ahead, shows only in the attempt.
 	err := t.update(write)
 	cause := lackOfRoom(err)
 	if cause == nil || t.db == nil {
@@ -39,24 +62,6 @@ func (t *tx) writeWhatFits() error {
 		return fmt.Errorf("%w: %w", store.ErrNoRoom, err)
 	}
 	return err
-}
-
-// hasRoomFor reports whether writes would leave the reserve. It reports true if it cannot tell.
-func (t *tx) hasRoomFor(writes []write) bool {
-	var disk syscall.Statfs_t
-	if err := syscall.Fstatfs(int(t.Fd()), &disk); err != nil || disk.Blocks == 0 {
-		return true
-	}
-	blocks := int64(disk.Bavail)
-	if os.Geteuid() == 0 { // a disk keeps some for root
-		blocks = int64(disk.Bfree)
-	}
-	_, free := t.pages.Room()
-	room := float64(free) + float64(blocks)*float64(disk.Bsize)
-	for _, w := range writes {
-		room -= float64(len(w.value))
-	}
-	return room >= reserveBytes
 }
 
 // lackOfRoom gives the cause of an error if that is a full disk or a limit on size, and

@@ -64,7 +64,19 @@ func (t *tx) cutUnusedEnd() error {
 	if err := t.Sync(); err != nil { // the headers must be on disk before the pages go
 		return err
 	}
-	return t.Truncate(used)
+	if err := t.Truncate(used); err != nil {
+		return err
+	}
+	return t.regainRoom()
+}
+
+// regainRoom takes back the room in hand, which goes whenever the file is cut.
+func (t *tx) regainRoom() error {
+	if err := t.reopen(); err != nil {
+		return err
+	}
+	_ = t.keepRoom(0) // the next commit tries again
+	return nil
 }
 
 func isWorthShrinking(gain, size int64) bool { return gain > max(size/4, 256<<10) }
@@ -100,7 +112,10 @@ func shrinkTo(size int64, step func(func(*tx) error) error) error {
 		if t.unwritable != nil {
 			return t.unwritable
 		}
-		return t.pages.Trim(t.File)
+		if err := t.pages.Trim(t.File); err != nil {
+			return err
+		}
+		return t.regainRoom()
 	})
 }
 

@@ -31,6 +31,9 @@ type tx struct {
 	optional []write // more writes, which commit leaves out if there is no room for them
 	leftOut  error   // why it did
 
+	reducible bool // as in store.Change
+	isDraft   bool // the file is a salvage in the making, which keeps no room in hand
+
 	checked write // the key that was read last, whose pages need no second check
 	err     error // the first that put met
 }
@@ -43,9 +46,9 @@ type write struct {
 
 // transact runs op on the state file. Where there is no store yet it makes one
 // if create is set, and otherwise does not call op. A writer that meets damage
-// sets the file aside and starts again.
+// mends the file and starts again.
 func (s *Store) transact(ctx context.Context, create bool, op func(*tx) error) error {
-	for setAside := false; ; setAside = true {
+	for mended := false; ; mended = true {
 		locked, err := s.lock(ctx, create)
 		if !create && errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -57,17 +60,16 @@ func (s *Store) transact(ctx context.Context, create bool, op func(*tx) error) e
 			locked.close()
 			return err
 		}
-		if locked.unwritable != nil || setAside {
+		if locked.unwritable != nil || mended {
 			locked.close()
-			return hint.With(err, "the next call to write there sets the file aside and begins anew")
+			return hint.With(err, "the next call to write there sets the file aside and salvages what it can")
 		}
-		newName, moveErr := locked.setAside()
+		warning, mendErr := s.mend(locked, err)
 		locked.close()
-		if moveErr != nil {
-			return fmt.Errorf("%w, and cannot be set aside: %w", err, moveErr)
+		if mendErr != nil {
+			return fmt.Errorf("%w, and cannot be set aside: %w", err, mendErr)
 		}
-		s.seen.Store(false)
-		s.options.Warn(fmt.Errorf("%w; moved it to %s and began a new one", err, newName))
+		s.options.Warn(warning)
 	}
 }
 
@@ -103,6 +105,19 @@ func (t *tx) open() (err error) {
 	if marker == nil || !t.pages.Has(circuitsBucket) || !t.pages.Has(historyBucket) {
 		return pages.Damagef("a bucket or the format version is missing")
 	}
+	return checkFormat(marker)
+}
+
+// reopen lets a transaction read again after a commit.
+func (t *tx) reopen() (err error) {
+	if t.info, err = t.Stat(); err != nil {
+		return err
+	}
+	return t.open()
+}
+
+// checkFormat refuses a file that a newer cb has made.
+func checkFormat(marker []byte) error {
 	if _, err := wire.Version([]byte(formatKey), marker); err != nil {
 		return hint.With(fmt.Errorf("the file was %w, and was left alone", err), "upgrade cb")
 	}
@@ -130,10 +145,7 @@ func (t *tx) initialise() (err error) {
 		return err
 	}
 	syncFolder(t.Name())
-	if t.info, err = t.Stat(); err != nil {
-		return err
-	}
-	return t.open()
+	return t.reopen()
 }
 
 // syncFolder makes a file's name durable. Not every folder can be opened or synced, and
@@ -224,7 +236,10 @@ func (l *lockedFile) update(change func(*bolt.Tx) error) (err error) {
 			return err
 		}
 	}
-	return l.db.Update(change)
+	if err = l.db.Update(change); err == nil {
+		_ = pages.CopyHeader(l.File) // the commit stands without
+	}
+	return err
 }
 
 func applyAll(b *bolt.Tx, writes []write) error {

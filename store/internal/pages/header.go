@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"io"
+	"math"
 )
 
 // What a file can turn out to be, when it is not a sound store.
@@ -34,6 +35,7 @@ type meta struct {
 const (
 	boltMagic   = 0xED0CDAED
 	boltVersion = 2
+	minPageSize = 512
 	noFreelist  = 1<<64 - 1 // in place of its page number, if bbolt was told not to store it
 )
 
@@ -89,7 +91,7 @@ func currentMeta(r io.ReaderAt, fileSize int64) (meta, error) {
 		// The first commit overwrites the first header. Until then the file is a
 		// creation that was cut short, however little of it is there.
 		return m, ErrBlank
-	case m.pageSize < 512 || m.pages > uint64(fileSize)/uint64(m.pageSize) || m.txid <= 1:
+	case m.pageSize < minPageSize || m.pages > uint64(fileSize)/uint64(m.pageSize) || m.txid <= 1:
 		return m, Damagef("it is cut short")
 	}
 	return m, nil
@@ -109,4 +111,54 @@ func secondMeta(r io.ReaderAt, first meta) (best meta, _ error) {
 		best.hasMagic = best.hasMagic || m.hasMagic && m.pageSize == size
 	}
 	return best, nil
+}
+
+// Writer is an open file that is to be changed.
+type Writer interface {
+	io.ReaderAt
+	io.WriterAt
+	Sync() error
+	Truncate(size int64) error
+}
+
+// CopyHeader follows a commit, and writes the new header over the older one. bbolt falls back on
+// the other header when one is damaged, and would silently undo the commit.
+//
+// The copy needs no sync: until it is on disk, the file is as bbolt left it.
+func CopyHeader(w Writer) error {
+	m, err := currentMeta(w, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	return m.write(w, (m.txid+1)%2)
+}
+
+// commit makes what has been written durable, and then points both headers to it, one at a time.
+func (m *meta) commit(w Writer) error {
+	for range 2 {
+		if err := w.Sync(); err != nil {
+			return err
+		}
+		m.txid++
+		if err := m.write(w, m.txid%2); err != nil {
+			return err
+		}
+	}
+	return w.Sync()
+}
+
+func (m *meta) write(w Writer, id uint64) error {
+	_, err := w.WriteAt(m.encode(id), int64(id)*int64(m.pageSize))
+	return err
+}
+
+// encode gives the header as page 0 or page 1.
+func (m *meta) encode(id uint64) page {
+	order, b := binary.NativeEndian, m.raw
+	order.PutUint64(b[16:], m.root)
+	order.PutUint64(b[32:], m.freelist)
+	order.PutUint64(b[40:], m.pages)
+	order.PutUint64(b[48:], m.txid)
+	order.PutUint64(b[56:], checksum(b[:56]))
+	return append(appendPageHeader(nil, id, metaPage, 0, 0), b[:]...)
 }

@@ -4,7 +4,8 @@
 // stack overflow, and a stale page number an old state brought back. No recover helps
 // with those. Only the pages that a call needs are read, so the cost stays flat.
 //
-// It also makes the one change that bbolt cannot, which is to shorten the file.
+// It also does what bbolt cannot: it salvages a damaged file, and it shortens or replaces
+// a file's contents in place.
 package pages
 
 import (
@@ -143,6 +144,10 @@ func (p *File) readFreelist(id, root uint64) error {
 	}
 	if pg.kind() != freelistPage || n > uint64(len(ids)/8) {
 		return Damagef("the list of free pages has a bad header")
+	}
+	// bbolt leaves zeros after the list. With too small a count, old pages would seem to be in use.
+	if rest := ids[8*n:]; len(rest) >= 8 && binary.NativeEndian.Uint64(rest) != 0 {
+		return Damagef("the list of free pages is longer than it says")
 	}
 	p.free, p.freelistPages = make([]uint64, n), 1+pg.overflow()
 	previous := uint64(1)

@@ -5,13 +5,6 @@ import (
 	"slices"
 )
 
-// Writer is what Trim needs of an open file.
-type Writer interface {
-	WriteAt(data []byte, offset int64) (int, error)
-	Sync() error
-	Truncate(size int64) error
-}
-
 // Trim cuts the free pages off the end of the file, which bbolt never does. The File is
 // out of date afterwards.
 //
@@ -22,20 +15,11 @@ func (p *File) Trim(w Writer) error {
 	if freelist == nil {
 		return nil
 	}
-	write := func(id uint64, data []byte) error {
-		if _, err := w.WriteAt(data, int64(id)*int64(p.size)); err != nil {
-			return err
-		}
-		return w.Sync()
-	}
-	if err := write(m.freelist, freelist); err != nil {
+	if _, err := w.WriteAt(freelist, int64(m.freelist)*int64(p.size)); err != nil {
 		return err
 	}
-	for range 2 { // the older header is the spare, so it too must fit the shorter file
-		m.txid++
-		if err := write(m.txid%2, m.encode()); err != nil {
-			return err
-		}
+	if err := m.commit(w); err != nil {
+		return err
 	}
 	return w.Truncate(int64(m.pages) * int64(p.size))
 }
@@ -77,15 +61,6 @@ func (p *File) encodeFreelist(id uint64, length int, free []uint64) page {
 		pg = order.AppendUint64(pg, id)
 	}
 	return pg[:cap(pg)]
-}
-
-func (m *meta) encode() page {
-	order, b := binary.NativeEndian, m.raw
-	order.PutUint64(b[32:], m.freelist)
-	order.PutUint64(b[40:], m.pages)
-	order.PutUint64(b[48:], m.txid)
-	order.PutUint64(b[56:], checksum(b[:56]))
-	return append(appendPageHeader(nil, m.txid%2, metaPage, 0, 0), b[:]...)
 }
 
 func appendPageHeader(b []byte, id uint64, kind uint16, count, overflow int) []byte {
