@@ -13,11 +13,12 @@ import (
 	"cb/internal/test/testbed/rig"
 )
 
-// specimen is a sound state file with the marks beside it, and circuits in it that no
+// specimen is a sound state file with the registry beside it, and circuits in it that no
 // damage can give a reason to skip: they are closed, and have been for two commits.
 type specimen struct {
-	kind, state, marks string
-	names              []string
+	kind, state, registry string
+	names                 []string
+	*anatomy
 }
 
 const watchedLines = `0 4 * * * cb run -n aged1 true
@@ -25,25 +26,27 @@ const watchedLines = `0 4 * * * cb run -n aged1 true
 @weekly cb run -n job1 true
 `
 
-// specimens gives a file of each format, one that is half way from the first to the second,
+// specimens gives a file of the first format and of the latest, one that is half way between them,
 // and one that has days, outages, schedules and a miss.
 func specimens(r *rig.Rig) []specimen {
 	const old = "backup.sh-1a2b3c4d"
-	first := specimen{"format 1", rig.Doc(r, "testdata/format-1.db"), "", []string{old, "new"}}
-	// Enough for branch pages, with kept output, alerts that wait, and a lost run.
+	r.Write("state.db", rig.Doc(r, "testdata/format-1.db"))
+	first := specimen{"format 1", r.Read("state.db"), "", []string{old, "new"}, dissect(r)}
+	// Enough for branch pages, with kept output, alerts that wait, holds, a forgotten circuit and a lost run.
 	fill := func(kind, state string, circuits int, names ...string) specimen {
 		r.Write("state.db", state)
 		r.Write("state.db.runs", "")
 		r.Sh(fmt.Sprintf(`for i in 1 2 3; do cb run -n down$i --threshold 1 --alert-cmd false false; done
 			for i in $(seq %d); do cb run -n job$((i %% %d)) --threshold 99 -q --keep-output all -- sh -c 'seq $0; exit $(($0 %% 2))' $i; done
-			true`, 3*circuits, circuits)).Exits(0)
+			for i in 1 2 3; do cb run -n held$i --schedule 1d true; done; cb hold 'held*'
+			cb run -n forgotten true; cb forget forgotten`, 3*circuits, circuits)).Exits(0)
 		r.CB("run", "-n", "job0", "sh", "-c", "kill -KILL 0").Exits(137)
 		for i := range circuits + 2 {
 			names = append(names, fmt.Sprint("job", i))
 		}
-		return specimen{kind, r.Read("state.db"), r.Read("state.db.runs"), names}
+		return specimen{kind, r.Read("state.db"), r.Read("state.db.runs"), names, dissect(r)}
 	}
-	second := fill("format 2", "", 40)
+	second := fill("format 3", "", 40)
 	both := fill("both formats", first.state, 4, old)
 
 	must(r, os.Remove(r.Path("state.db")))
@@ -73,7 +76,11 @@ func TestCampaignOfDamage(t *testing.T) {
 				dice := rand.New(rand.NewPCG(*seed, uint64(round)))
 				sound := &specimens[dice.IntN(len(specimens))]
 				counts.add("damaged files", 1)
-				counts.add(sound.kind+": "+damageAndCall(&own, dice, sound), 1)
+				if dice.IntN(4) == 0 {
+					counts.add(killSalvage(&own, dice, sound), 1)
+				} else {
+					counts.add(sound.kind+": "+damageAndCall(&own, dice, sound), 1)
+				}
 				if t.Failed() {
 					t.Logf("round %d, on %s", round, sound.kind)
 				}
@@ -86,20 +93,20 @@ func TestCampaignOfDamage(t *testing.T) {
 
 // damageAndCall has a reader, a run and at times a watchdog meet a damaged file, and says what came of it.
 func damageAndCall(r *rig.Rig, dice *rand.Rand, sound *specimen) string {
-	state, marks := sound.state, sound.marks
-	if marks != "" && dice.IntN(10) == 0 {
-		marks = string(damage(dice, []byte(strings.Repeat(marks, 8))))
+	state, registry := sound.state, sound.registry
+	if registry != "" && dice.IntN(10) == 0 {
+		registry = string(damage(dice, []byte(strings.Repeat(registry, 8))))
 	} else {
 		state = string(damage(dice, []byte(state)))
 	}
 	r.Write("state.db", state)
-	r.Write("state.db.runs", marks)
+	r.Write("state.db.runs", registry)
 	r.Write("alerts", "")
 	name := sound.names[dice.IntN(len(sound.names))]
 
 	reads := []string{"status --json", "history " + name, "logs " + name, "ps", "alerts", "report --since 400d", "report --json " + name}
 	read := reads[dice.IntN(len(reads))]
-	if code := capped(r, read).ExitCode(); code != 0 && code != 1 && code != 125 || r.Read("state.db") != state || r.Read("state.db.runs") != marks {
+	if code := capped(r, read).ExitCode(); code != 0 && code != 1 && code != 125 || r.Read("state.db") != state || r.Read("state.db.runs") != registry {
 		r.Errorf("cb %s exited %d, or changed a file", read, code)
 	}
 
@@ -109,23 +116,71 @@ func damageAndCall(r *rig.Rig, dice *rand.Rand, sound *specimen) string {
 	}
 	p := capped(r, "run -n "+name+" "+job).Exits(code).Prints("ran\n")
 	verdict := verdict(r, p, state)
+	if verdict == setAside || verdict == setAsideLater {
+		sound.checkSalvage(r, state, name)
+		if before := sound.circuits[name]; sound.mustKeep(state, name) {
+			after := circuitsInFile(r)[name]
+			rig.Equal(r, "successes of "+name, after.Totals.Successes, before.Totals.Successes+1-min(code, 1))
+			rig.Equal(r, "schedule of "+name, after.Schedule, before.Schedule)
+		}
+	}
 	if verdict == unharmed {
 		rig.Equal(r, "alerts", r.Read("alerts"), alerts)
 	}
 	if dice.IntN(4) == 0 {
-		watchDamaged(r, state, marks)
+		watchDamaged(r, state, registry)
 	}
-	if marks != sound.marks {
-		rig.Equal(r, "what damaged marks lead to", verdict, unharmed)
-		return "only the marks were damaged"
+	if registry != sound.registry {
+		rig.Equal(r, "what a damaged registry leads to", verdict, unharmed)
+		return "only the registry was damaged"
+	}
+	return verdict
+}
+
+// killSalvage kills a call while it salvages a file, and has the next one finish the work.
+// Both are calls of a held circuit where there is one, so its hold must decide.
+func killSalvage(r *rig.Rig, dice *rand.Rand, sound *specimen) string {
+	state := string(damage(dice, []byte(sound.state)))
+	r.Write("state.db", state)
+	r.Write("state.db.runs", "")
+	const name, draft = "held1", "state.db.salvaging"
+	salvaging := func() bool {
+		_, err := os.Stat(r.Path(draft))
+		return err == nil
+	}
+	must(r, os.RemoveAll(r.Path(draft)))
+	p, ended := r.Command("cb", "run", "-n", name, "true"), make(chan int, 1)
+	must(r, p.Start())
+	go func() { ended <- p.ExitCode() }()
+	for len(ended) == 0 && !salvaging() {
+		time.Sleep(50 * time.Microsecond)
+	}
+	time.Sleep(time.Duration(dice.Int64N(int64(15 * time.Millisecond))))
+	_ = p.Process.Kill()
+	<-ended
+	verdict := "kills outside a salvage"
+	if salvaging() {
+		verdict = "kills in a salvage"
+	}
+
+	next := capped(r, "run -n "+name+" true")
+	if sound.mustKeep(state, name) {
+		next.Exits(rig.Skipped)
+	}
+	copies := r.SetAside()
+	if len(copies) > 0 {
+		sound.checkSalvage(r, state, name)
+	}
+	for _, path := range copies {
+		must(r, os.Remove(path))
 	}
 	return verdict
 }
 
 // watchDamaged checks that a pass ends in good order, and that it tells of a file that it sets aside.
-func watchDamaged(r *rig.Rig, state, marks string) {
+func watchDamaged(r *rig.Rig, state, registry string) {
 	r.Write("state.db", state)
-	r.Write("state.db.runs", marks)
+	r.Write("state.db.runs", registry)
 	p := capped(r, "watchdog crontab")
 	code, said, copies := p.ExitCode(), p.Said.String(), r.SetAside()
 	if code != 0 && code != 125 || len(copies) > 1 || len(copies) == 1 && !strings.Contains(said, "damaged-") {
@@ -147,7 +202,12 @@ func capped(r *rig.Rig, args string) *rig.Process {
 	return p
 }
 
-const unharmed = "the run needed none of the damaged bytes"
+// What can come of a run on a damaged file.
+const (
+	unharmed      = "the run needed none of the damaged bytes"
+	setAside      = "set aside"
+	setAsideLater = "set aside, after a change that needed none of the damaged bytes"
+)
 
 // verdict checks what a run did with a damaged file, and names it.
 func verdict(r *rig.Rig, p *rig.Process, damaged string) string {
@@ -162,11 +222,9 @@ func verdict(r *rig.Rig, p *rig.Process, damaged string) string {
 		must(r, os.Remove(copies[0]))
 		rig.Equal(r, "one copy, which cb has told of", len(copies) == 1 && strings.Contains(said, "damaged-"), true)
 		if string(kept) != damaged {
-			return "set aside, after a change that needed none of the damaged bytes"
+			return setAsideLater
 		}
-		checkPages(r)
-		rig.Equal(r, "circuits in the new file", len(circuitsInFile(r)), 1)
-		return "set aside"
+		return setAside
 	case strings.Contains(said, "warning"):
 		rig.Equal(r, "the file is left alone", strings.Contains(said, "left alone") && r.Read("state.db") == damaged, true)
 		return "not recognisable as cb's, and left alone"
@@ -175,7 +233,6 @@ func verdict(r *rig.Rig, p *rig.Process, damaged string) string {
 }
 
 func damage(dice *rand.Rand, data []byte) []byte {
-	const pageSize = 4096
 	for len(data) >= 2*pageSize && !slices.ContainsFunc(data[len(data)-2*pageSize:], func(b byte) bool { return b != 0 }) {
 		data = data[:len(data)-pageSize] // aim at what is in use
 	}

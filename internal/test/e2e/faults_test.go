@@ -103,7 +103,7 @@ func TestAFullAndAReadOnlyDisk(t *testing.T) {
 	}
 	const fill = "cat /dev/zero >disk/filler 2>/dev/null || true; "
 	r.Sh(mount+fill+"cb run -n j echo ran; rm disk/filler; cb run -n j echo ran; ls disk'").Exits(0).
-		Prints("ran\nran\nstate.db\nstate.db.runs\n").Says(1, "no space left")
+		Prints("ran\nran\nstate.db\nstate.db.lock\nstate.db.runs\n").Says(1, "no space left")
 	r.Sh(mount+"cb run -n j true; cb hold j 2>/dev/null; mount -o remount,ro disk; cb run -n j echo ran'").Exits(rig.Skipped).
 		Prints("").Says(1, "held", "read-only file system")
 	r.Sh(mount+"cb run -n j true; mount -o remount,ro disk; cb run -n j echo ran; cb status --check >/dev/null'").Exits(0).
@@ -127,7 +127,7 @@ func TestAStoreThatFailsDuringTheRun(t *testing.T) {
 func TestADamagedFileIsSetAsideOnceAndWhole(t *testing.T) {
 	r := rig.New(t)
 	r.Job("", "true").Exits(0)
-	damaged := r.Read("state.db")[:9000]
+	damaged := r.Read("state.db")[:8200]
 	r.Write("state.db", damaged)
 	r.CB("status").Exits(125).Says(2, "damaged")
 

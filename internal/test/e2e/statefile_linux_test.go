@@ -27,12 +27,65 @@ func TestAGroupSharesTheLocksOfItsStateFile(t *testing.T) {
 	must(t, os.Chmod(r.Dir, 0o770))
 	first.Job("--no-overlap", "true").Exits(0)
 	must(t, os.Chmod(r.Path("state.db"), 0o660))
-	second.Job("--no-overlap", "true").Exits(125).Says(2, "state.db.lock", "the state file's group and mode")
-
-	first.Job("", "true").Exits(0)
 	_, finish := second.Going("gate", "--no-overlap --require-store", 0)
 	first.Job("--no-overlap", "true").Exits(rig.Skipped)
+	rig.Equal(t, "runs that the first user sees", strings.Count(first.CB("ps").Exits(0).Printed.String(), "running"), 1)
 	finish().Says(0)
+}
+
+func TestAFolderThatIsSharedLaterNeedsItsSmallFilesSharedToo(t *testing.T) {
+	r := rig.New(t)
+	first, second := r.Stranger(), r.Stranger()
+	second.User = &syscall.Credential{Uid: 54402, Gid: first.User.Gid}
+	must(t, os.Chown(r.Dir, int(first.User.Uid), int(first.User.Gid)))
+	must(t, os.Chmod(r.Dir, 0o750))
+	first.Job("--no-overlap", "true").Exits(0)
+	must(t, os.Chmod(r.Dir, 0o770))
+	must(t, os.Chmod(r.Path("state.db"), 0o660))
+	second.Job("--no-overlap", "true").Exits(125).Says(2, "state.db.lock", "the state file's group and mode")
+	first.Job("", "true").Exits(0)
+	second.Job("--no-overlap --require-store", "true").Exits(0).Says(0)
+}
+
+// onASmallDisk begins a script whose store is on a disk of its own, and is copied out at the end.
+// The script can then fillTheDisk.
+const (
+	onASmallDisk = `mkdir disk; mount -t tmpfs -o size=4m none disk; export CB_STORE=disk/state.db; trap 'cp disk/state.db* .' EXIT; `
+	fillTheDisk  = "cat /dev/zero >>disk/filler 2>/dev/null || true; "
+)
+
+// No alert is delivered, so each stays in its record, with its cause.
+func TestAFullDiskStopsNoResultLockOrAlert(t *testing.T) {
+	r := rig.New(t)
+	p := withOwnMounts(r, onASmallDisk+"for n in $(seq 20); do cb run -n j$n true; done; "+fillTheDisk+`
+		for code in 1 0 1 0 1 0 1 0 1 1; do for n in $(seq 20); do
+			cb run -n j$n -q --observe --threshold 1 --no-overlap --require-store --alert-cmd false -- \
+				sh -c 'seq 9000; seq 9000 >&2; echo the cause >&2; exit $0' $code 2>&1 | grep '^cb: .*\(store\|kept\|recorded\)' || true
+		done; done`).Exits(0)
+	p.Prints("")
+	circuits := r.Circuits()
+	rig.Equal(t, "circuits", len(circuits), 20)
+	for _, c := range circuits {
+		rig.Equal(t, "totals of "+c.Name, c.Totals, rig.Totals{Successes: 5, Failures: 6, Opens: 5})
+		rig.Equal(t, "the cause is kept", strings.Contains(c.LastError, "the cause"), true)
+	}
+}
+
+func TestTheLastRoomGoesToTheEndOfTheCause(t *testing.T) {
+	r := rig.New(t)
+	withOwnMounts(r, onASmallDisk+"cb run -n j true; truncate -s 32K disk/state.db; "+fillTheDisk+
+		`truncate -s -32K disk/filler; cb run -n j -q --threshold 1 --alert-cmd 'echo $CB_EVENT >>alerts' -- sh -c 'seq 9999; exit 7' >/dev/null`).Exits(7)
+	rig.Equal(t, "alerts", r.Read("alerts"), "opened\n")
+	cause := r.Status().LastError
+	rig.Equal(t, "a short cause: "+cause, strings.Contains(cause, "9998\n9999") && len(cause) < 300, true)
+}
+
+func TestAHoldOutlivesDamageOnAFullDisk(t *testing.T) {
+	r := rig.New(t)
+	withOwnMounts(r, onASmallDisk+`cb run -n victim true; cb run -n j true; cb hold j
+		LC_ALL=C sed s/victim/victin/g disk/state.db >damaged; dd if=damaged of=disk/state.db conv=notrunc 2>/dev/null; `+
+		fillTheDisk+"cb run -n j echo ran").Exits(rig.Skipped).Prints("")
+	rig.Equal(t, "state", r.Status().State, "held")
 }
 
 // loudFailure opens the circuit j with more output than cb keeps, and so sends an alert.
@@ -48,21 +101,9 @@ func TestOutputThatDoesNotFitCostsNeitherTheResultNorTheAlert(t *testing.T) {
 		rig.Equal(r, "alerts", r.Read("alerts"), "opened\n")
 		rig.Equal(r, "files set aside", len(r.SetAside()), 0)
 	}
-	for _, kib := range []int{28, 40, 80} {
-		t.Run(fmt.Sprint(kib, " KiB free"), func(t *testing.T) {
-			r := rig.New(t)
-			insist(r, withOwnMounts(r, fmt.Sprintf(`mkdir disk; mount -t tmpfs -o size=1m none disk; export CB_STORE=disk/state.db
-				cb run -n j true; cat /dev/zero >disk/filler 2>/dev/null || truncate -s -%dK disk/filler
-				trap 'cp disk/state.db* .' EXIT; %s >/dev/null`, kib, loudFailure)), "no space left")
-		})
-	}
-	t.Run("no room for even the end of it", func(t *testing.T) {
+	t.Run("a full disk", func(t *testing.T) {
 		r := rig.New(t)
-		withOwnMounts(r, `mkdir disk; mount -t tmpfs -o size=1m none disk; export CB_STORE=disk/state.db
-			cb run -n j true; cat /dev/zero >disk/filler 2>/dev/null || true
-			trap 'cp disk/state.db* .' EXIT; `+strings.Replace(loudFailure, "exit", "seq 999 >&2; exit", 1)+" >/dev/null").Exits(7)
-		rig.Equal(r, "totals", r.Status().Totals, rig.Totals{Successes: 1, Failures: 1, Opens: 1})
-		rig.Equal(r, "alerts", r.Read("alerts"), "opened\n")
+		insist(r, withOwnMounts(r, onASmallDisk+"cb run -n j true; "+fillTheDisk+loudFailure+" >/dev/null"), "no space left")
 	})
 	// The file has 32 KiB. Left to itself, bbolt would ask for 64 KiB to save the result alone.
 	t.Run("a limit on size", func(t *testing.T) {
@@ -107,5 +148,5 @@ func TestADamagedFileIsSetAsideWithNoRoomForACopy(t *testing.T) {
 	r.Write("state.db", damaged)
 	r.Bash("ulimit -f 100; cb run -n j true").Exits(0).Says(1, "damaged")
 	rig.Equal(t, "totals", r.Status().Totals, rig.Totals{Successes: 1})
-	r.Sh("wc -c <$(ls state.db.* | grep -v runs)").Exits(0).Prints(fmt.Sprintln(len(damaged)))
+	r.Sh("wc -c <$(ls state.db.* | grep damaged)").Exits(0).Prints(fmt.Sprintln(len(damaged)))
 }
