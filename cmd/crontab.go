@@ -113,11 +113,8 @@ func (a *app) crontab(files []string, cronName string, system, json bool) error 
 	return nil
 }
 
-// localTime is the time in the zone of schedules. Package time takes UTC for a zone that it
-// cannot read, such as a POSIX rule, and does not say so.
-func (a *app) localTime() time.Time { return a.timeIn(schedule.LocalZone()) }
-
-// timeIn is the time in a zone, or in UTC with a warning if that could not be found.
+// timeIn is the time in a zone, or in UTC with a warning if that could not be found. Package time
+// takes UTC for a zone that it cannot read, such as a POSIX rule, and does not say so.
 func (a *app) timeIn(name string, err error) time.Time {
 	zone := time.UTC
 	if err == nil {

@@ -161,7 +161,7 @@ func (f field) write(items []item, withoutStar bool) string {
 	var texts []string
 	for _, it := range items {
 		numbers := it.numbers & stepped(f.low, f.high, 1)
-		if r, err := f.parseRange(it.text); err == nil && r.numbers() == numbers && !(withoutStar && it.text[0] == '*') {
+		if r, err := f.parseRange(it.text); err == nil && r.numbers() == numbers && (!withoutStar || it.text[0] != '*') {
 			texts = append(texts, it.text)
 			continue
 		}

@@ -28,6 +28,7 @@ func scheduleOfLines(lines []*jobs.Job, cronZone string, now time.Time) (op brea
 			if op.Explicit = true; !op.Timetable.IsSet() {
 				op.Timetable = *job.Timetable
 			}
+		case job.AtBoot(): // it adds no time
 		case times.Every > 0:
 			every = min(cmp.Or(every, times.Every), times.Every)
 		case zoneName != mainZone:

@@ -89,6 +89,12 @@ func (w *walker) checkBashGrammar(stmt *syntax.Stmt, sc scope) {
 		if sc.shell == dash {
 			w.lacks("let", sc.span(cmd), sc)
 		}
+	case *syntax.CallExpr:
+		for _, assign := range cmd.Assigns {
+			if assign.Array != nil {
+				w.lacks("arrays", sc.span(assign), sc)
+			}
+		}
 	case *syntax.DeclClause:
 		if isBashBuiltin(cmd.Variant.Value) {
 			w.lacks(cmd.Variant.Value, sc.span(cmd.Variant), sc)

@@ -130,6 +130,7 @@ func TestMistakes(t *testing.T) {
 		{"", `[ a == a ] && job`, `syntax <==> [ a = a ] && job`},
 		{"", `((1+1)) && job`, `syntax <((1+1))>`},
 		{"", `declare A=1; job`, `syntax <declare>`},
+		{"", `cb run -- source x`, `not-found <source>`},
 		{"", `pushd /opt`, `syntax <pushd>`},
 		{"", `job >>/gone/log 2>&1`, `not-found </gone/log>`},
 		{"", `job 2>~/logs/$(date +\%F)`, `not-found <~/logs/$(date +\%F)>`},
@@ -241,6 +242,33 @@ func TestSyntaxAgainstTheShells(t *testing.T) {
 				t.Errorf("%s: %s: refused is %v, and cb found %q", shell, command, refused, got)
 			}
 		}
+	}
+}
+
+// TestBashsWordsAgainstTheShells has each shell run lines that parse, and that only some can run.
+func TestBashsWordsAgainstTheShells(t *testing.T) {
+	commands := []string{
+		`source /dev/null`, `[ a == a ]`, `[[ a ]]`, `((1+1))`, `let a=1`, `declare a=1`, `pushd /`, `shopt -s nullglob`, `a=(1 2)`, `cat <<<a`,
+		`set -o pipefail`, `[ a = a ]`, `export a=1`,
+	}
+	for program, shell := range map[string][]string{"dash": {"dash"}, "bash": {"bash"}, "busybox": {"busybox", "sh"}} {
+		t.Run(program, func(t *testing.T) {
+			if _, err := exec.LookPath(program); err != nil {
+				t.Skip(err)
+			}
+			works := func(command string) bool {
+				return exec.Command(program, append(shell[1:], "-c", command)...).Run() == nil
+			}
+			m := machine()
+			m.RealPath = func(string) string { return "/bin/" + program }
+			m.HasPipefail = func(string) bool { return works("set -o pipefail") }
+			for _, command := range commands {
+				lines, _ := Parse("SHELL=/bin/"+shell[len(shell)-1]+"\n@daily "+command+"\n", Format{Dialect: &Dialects()[0]})
+				if lines[1].Explain(m); works(command) != (len(lines[1].Problems) == 0) {
+					t.Errorf("%s: cb found %+v", command, lines[1].Problems)
+				}
+			}
+		})
 	}
 }
 

@@ -32,7 +32,7 @@ func (w *walker) checkProgram(program word, sc scope) {
 		} else if err == nil && !isProgram(info) {
 			w.add(NotFound, program.Span, hint.Quote(name)+" cannot be executed", "name a program, or make it one with chmod +x")
 		}
-	case strings.Contains(name, "/") || sc.env.opaque || isBuiltin(name) || isBashBuiltin(name):
+	case strings.Contains(name, "/") || sc.env.opaque || isBuiltin(name):
 	default:
 		if file, sure := w.lookPath(name, sc.env); file == "" && sure {
 			w.missing(program, sc)

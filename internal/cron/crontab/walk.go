@@ -274,7 +274,10 @@ func (w *walker) command(c *command, sc scope) {
 		w.checkBashWords(c.stages[0], sc)
 	}
 	for i, stage := range c.stages {
-		w.checkProgram(stage[0], inner)
+		byShell := i == 0 && c.stmt != nil || i > 0 && slices.Contains([]string{"command", "time"}, c.stages[i-1].name())
+		if name := stage[0].text; !isBashBuiltin(name) || !byShell && name != "time" {
+			w.checkProgram(stage[0], inner)
+		}
 		w.checkCronic(stage, inner)
 		if i < len(c.stages)-1 || c.inner != nil {
 			inner = w.enter(stage, inner)

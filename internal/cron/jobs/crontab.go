@@ -74,8 +74,8 @@ func firstRefusal(lines []*crontab.Line) string {
 	return ""
 }
 
-// Only gives a table with nothing but one user's jobs and the variables that reach them. The
-// lines keep their numbers.
+// Only gives a table with nothing but one user's jobs and the variables that reach them, for a
+// process of that user's to explain. The lines keep their numbers.
 func (c *Crontab) Only(user string) Table {
 	kept, wanted := map[int]bool{}, false
 	jobs := c.Jobs
@@ -99,6 +99,9 @@ func (c *Crontab) Only(user string) Table {
 	}
 	t := c.Table
 	t.Text = text.String()
+	if t.InSpool && t.Ignored == nil && t.Owner.Name == user {
+		t.Untrusted = "" // it may be another user's to this process, but cron takes it for that user's own
+	}
 	return t
 }
 

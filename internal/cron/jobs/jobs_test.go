@@ -123,7 +123,7 @@ func TestWhichLinesAreWatched(t *testing.T) {
 		"@daily cb run -n a --timeout soon true":         "a|cb would refuse its settings|flags",
 		"@daily cb run -n a --store redis:// true":       "a|cb would refuse its settings|flags",
 		"@daily cb run -n $A --timeout soon true":        "|cb cannot tell its circuit|flags",
-		"@reboot cb run -n a true":                       "a|@reboot gives no schedule",
+		"@reboot cb run -n a true":                       "a|",
 		"CRON_TZ=UTC\n@daily cb run -n a true":           "a|",
 		"0 0 30 2 * cb run -n a true":                    "a|its time never comes|never",
 		"0 24 * * * cb run -n a true":                    "|cron would refuse it|syntax",
@@ -280,6 +280,14 @@ func TestAFileInTheSpoolIsTheUsersWhoseNameItHas(t *testing.T) {
 	write(t, "spool/nobody", "@daily cb run -n a ls\n", 0o600)
 	c, err := readerFor(t, cron).Read("spool/nobody", false)
 	must(t, err)
+	if os.Geteuid() == 0 {
+		must(t, os.Chown("spool/nobody", c.Owner.ID, 0))
+		theirs, err := readerFor(t, cron).Read("spool/nobody", false)
+		must(t, err)
+		if theirs.Ignored != nil || theirs.Untrusted == "" || theirs.Only("nobody").Untrusted != "" {
+			t.Errorf("once it is the user's, got %+v", theirs.Table)
+		}
+	}
 	if j := c.Jobs[0]; j.Owner != "nobody" || !j.IsOwn && (c.Ignored == nil || j.Problems[0].Kind != crontab.Ignored) {
 		t.Errorf("got %+v in %+v", j, c.Table)
 	}

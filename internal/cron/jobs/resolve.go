@@ -68,8 +68,6 @@ func (j *draft) whyNoSchedule() string {
 	switch s := j.settings; {
 	case !j.HasCircuit:
 		return "it has no circuit"
-	case j.AtBoot():
-		return "@reboot gives no schedule"
 	case j.Never():
 		return "its time never comes"
 	case s != nil && s.Schedule != nil && len(s.Schedule.Cron+s.Schedule.Zone) > longest:

@@ -36,11 +36,12 @@ var (
 // Table is a crontab's text, and what else its meaning depends on. It is plain data, so one
 // process can load it and another explain it.
 type Table struct {
-	Name   string // for people
-	Key    string // its identity on this host: an absolute path, "user:NAME", or "" for stdin
-	Text   string
-	System bool         // its jobs have a user field
-	Owner  account.User // or else they are this user's
+	Name    string // for people
+	Key     string // its identity on this host: an absolute path, "user:NAME", or "" for stdin
+	Text    string
+	System  bool         // its jobs have a user field
+	Owner   account.User // or else they are this user's
+	InSpool bool         // it is a file among cron's tables of users
 
 	// Untrusted is set if it belongs to neither this user nor root, or everyone can write it.
 	Untrusted string
@@ -98,7 +99,7 @@ func (r *Reader) describeFile(t *Table, info fs.FileInfo) {
 		if user := r.userNamed(filepath.Base(t.Key)); user.ID >= 0 || r.isMissing(user) {
 			t.Owner = user
 		}
-		t.System, file.User = false, t.Owner.ID
+		t.InSpool, t.System, file.User = true, false, t.Owner.ID
 	}
 	if err := r.distrust(t.Name, info); err != nil {
 		t.Untrusted = err.Error()

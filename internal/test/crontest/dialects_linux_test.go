@@ -44,6 +44,23 @@ func TestDialects(t *testing.T) {
 	}
 }
 
+// Only root may read the daemon's TZ, so another user's watchdog goes by the zone that is stored.
+func TestAUsersWatchdogKeepsTheStoredZone(t *testing.T) {
+	if !*enabled {
+		t.Skip("needs -cron")
+	}
+	h := sandbox.New(t)
+	user := h.As("deploy").With("TZ=Europe/Paris")
+	zoneOf := func(name, want string) {
+		user.Write("tab", "SHELL="+sandbox.Binary+"\n0 12 1 1 * CB_NAME=old true\n0 12 1 1 * CB_NAME="+name+" true\n", 0o644)
+		rig.AlertHas(t, user.Stdout("cb watchdog tab && cb status --json "+name), "CRON_TZ="+want+" ")
+	}
+	zoneOf("old", "Europe/Paris") // no cron is running
+	h.With("TZ=" + cronsZone).StartCron()
+	zoneOf("old", "Europe/Paris")
+	zoneOf("new", "UTC")
+}
+
 // sampleLines gives lines on which crons differ. JOB stands for a word that is new in each.
 func sampleLines(tick time.Time) []string {
 	minute, hour, day, weekday := tick.Minute(), tick.Hour(), tick.Day(), int(tick.Weekday())
@@ -86,7 +103,7 @@ func compareDialect(h *sandbox.Host, d *crontab.Dialect) {
 	h.Write("record", recorder, 0o755)
 	h.Write("/etc/environment", "PATH=/opt:/usr/bin\n", 0o644)
 
-	table := "SHELL=/root/record\n"
+	taken := []string{"SHELL=/root/record\n"}
 	for i, text := range sampleLines(tick) {
 		text = strings.Replace(text, "JOB", fmt.Sprint("job", i), 1) + "\n"
 		lines, err := crontab.Parse(text, crontab.Format{Dialect: d, Root: true})
@@ -97,10 +114,10 @@ func compareDialect(h *sandbox.Host, d *crontab.Dialect) {
 		}
 		// Debian's cron would drop the table, and BusyBox's runs such a line at times of its own.
 		if !refused || d.Name == "cronie" {
-			table += text
+			taken = append(taken, text)
 		}
 	}
-	files := []string{d.Spool + "/root"}
+	table, files := strings.Join(taken, ""), []string{d.Spool + "/root"}
 	h.Write(files[0], table, 0o600)
 	for name, change := range map[string]string{"good": ":", "a.b": ":", "old~": ":", "shared": "chmod 664", "runnable": "chmod 755", "theirs": "chown deploy", "linked": "ln -t /root"} {
 		file := "/etc/cron.d/" + name
