@@ -1,0 +1,71 @@
+package secret
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestWhatIsMaskedInALine(t *testing.T) {
+	for line, want := range map[string]string{
+		"DB_PASS=ab job ab":                              "DB_PASS=*** job ab",
+		"export api_token='a b c d'; job 'a b c d'":      "export api_token='***'; job '***'",
+		`MYSQL_PWD="it's\"x" job`:                        `MYSQL_PWD="***" job`,
+		"mysqldump -uroot -px shop | gzip -p4":           "mysqldump -uroot -p*** shop | gzip -p4",
+		"mariadb-dump -p'a;b' shop":                      "mariadb-dump -p'***' shop",
+		"job --password=x --api-key  y --no-pass z":      "job --password=*** --api-key  *** --no-pass z",
+		"job --ask-pass --verbose":                       "",
+		"curl -fsu me:pw https://example.com:80/a@b":     "curl -fsu me:*** https://example.com:80/a@b",
+		"curl -H 'Authorization: Bearer abc' x":          "curl -H 'Authorization: ***' x",
+		"psql postgres://me:p@s/s@db/shop":               "psql postgres://me:***@s/s@db/shop",
+		"psql postgres://me:p@ss@db/shop redis://:a/b@c": "psql postgres://me:***@db/shop redis://:***@c",
+		`ssh db "sh -c 'TOKEN=abc job'"`:                 `ssh db "sh -c 'TOKEN=*** job'"`,
+		"SSH_KEY=/etc/ssh/id job --token-file=~/t":       "",
+		"SECRET=/k3Jx9/abc job":                          "SECRET=*** job",
+		`mysql -p"$X" --password=$(cat f)`:               "",
+		"PASS='$ecret' job; echo 'unclosed":              "PASS='***' job; echo 'unclosed",
+		"KEY_PATH=plain-text job -print /tmp --pass":     "",
+	} {
+		s := InEnvironment(nil)
+		s.AddScript(line)
+		if got := s.Text(line); got != cmp.Or(want, line) {
+			t.Errorf("%s\n gives %s", line, got)
+		}
+	}
+}
+
+func TestLongValuesAreMaskedEverywhere(t *testing.T) {
+	s := InEnvironment([]string{"API_TOKEN=hunter2a", "PIN_KEY=1234", "X=hunter2b", "URL=db://me:hunter2%63@db", "KEY=line one\nline two", "PWD=plain-text"})
+	s.AddScript(`mysql -p"$X"; curl -H "Authorization: Basic hunter2d"`)
+	const output = "hunter2a 1234 PIN_KEY=1234 hunter2b hunter2c hunter2d > line two plain-text"
+	if got := s.Text(output); got != "*** 1234 PIN_KEY=*** *** *** *** > *** plain-text" {
+		t.Errorf("got %s", got)
+	}
+	if got := s.Head("1 hunter2a", 5); got != "1 ***" {
+		t.Errorf("a cut in a secret gives %s", got)
+	}
+}
+
+func TestArgumentsAreMaskedBeforeTheyAreQuoted(t *testing.T) {
+	args := []string{"job", "--token", "a'b", "", "--secret=x y"}
+	s := InEnvironment(nil)
+	s.AddArgs(args)
+	if got := s.Args(args); !slices.Equal(got, []string{"job", "--token", "***", "", "--secret=***"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func FuzzScript(f *testing.F) {
+	f.Add("a 'b\\ \"c --key \\", "hunter2")
+	f.Add("curl -H İAuthorization:", "a b")
+	f.Fuzz(func(t *testing.T, code, value string) {
+		s := InEnvironment(nil)
+		s.AddScript(code)
+		s.AddArgs([]string{code, "--token=" + value})
+		if got := s.Text("<" + value + ">"); len(value) >= shortest && !isPath(value) && !strings.Contains(value, "*") && strings.Contains(got, value) {
+			t.Errorf("%q is left in %q", value, got)
+		}
+		s.Text(code)
+	})
+}
