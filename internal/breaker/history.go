@@ -24,12 +24,14 @@ const (
 	SkipOpen    = "open"
 	SkipTrial   = "trial"
 	SkipOverlap = "overlap"
+	SkipGuard   = "guard" // a question in a line kept all its work from running
 )
 
 // Why a run did not count as its exit code alone would.
 const (
 	TimedOut    = "timeout"
 	BadOutput   = "output"
+	FailedStep  = "step"
 	TooSlow     = "slow"
 	Interrupted = "interrupted"
 	WasLost     = "lost"

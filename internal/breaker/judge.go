@@ -27,9 +27,19 @@ type Result struct {
 	ExitCode    int // 0 to 255
 	Duration    time.Duration
 	TimedOut    bool
-	Interrupted bool // cb got SIGINT while it ran
-	Terminated  bool // cb got SIGTERM before it saw the command end
-	BadOutput   bool // it wrote what --fail-on or --fail-on-stderr forbids
+	Interrupted bool  // cb got SIGINT while it ran
+	Terminated  bool  // cb got SIGTERM before it saw the command end
+	BadOutput   bool  // it wrote what --fail-on or --fail-on-stderr forbids, or its data was not written
+	Steps       Steps // zero unless it is a line whose steps cb has followed
+}
+
+// Steps is what the steps of a line tell beyond its exit code.
+type Steps struct {
+	Name    string // the program of the first step that failed or is to be ignored, or ""
+	Code    int    // of that step
+	Excused bool   // the line's own exit code is no failure
+	Idle    bool   // no work ran
+	Skip    string // why, if that makes the run a skip
 }
 
 // Judged is what a run counts as.
@@ -37,7 +47,9 @@ type Judged struct {
 	Outcome   Outcome
 	Reason    string
 	ExitCode  int
-	Trips     bool // its exit code opens the circuit at once
+	Step      string // the program whose failure the exit code hid
+	Idle      bool   // it is a line's, and no work ran
+	Trips     bool   // its exit code opens the circuit at once
 	Duration  time.Duration
 	Attempts  int
 	LastError string  // the end of a failure's output, if that is kept
@@ -47,13 +59,36 @@ type Judged struct {
 
 // Judge says what a result counts as.
 func (j *Judge) Judge(r Result) Judged {
-	v := Judged{Outcome: Failure, ExitCode: r.ExitCode, Duration: r.Duration, Attempts: 1, Trips: j.TripExit[r.ExitCode]}
-	ok := j.OKExit[r.ExitCode] || r.ExitCode == 0 && !v.Trips
+	own := r.ExitCode
+	if r.Steps.Excused && !r.TimedOut {
+		own = 0
+	}
+	v := j.judgeCode(r, own)
+	if r.Steps.Name != "" && !r.TimedOut && j.judgeCode(Result{}, own).Outcome != Failure {
+		if step := j.judgeCode(r, r.Steps.Code); step.Outcome == Failure || v.Outcome == Success {
+			v = step
+			v.ExitCode = r.Steps.Code
+			if v.Outcome == Failure {
+				v.Reason, v.Step = FailedStep, r.Steps.Name
+			}
+		}
+	}
+	v.Trips = v.Trips || r.Steps.Name != "" && j.TripExit[r.Steps.Code]
+	if v.Idle = r.Steps.Idle; v.Outcome == Success && r.Steps.Skip != "" {
+		v.Outcome, v.Reason = Skipped, r.Steps.Skip
+	}
+	return v
+}
+
+// judgeCode judges a result as if it had a certain exit code.
+func (j *Judge) judgeCode(r Result, code int) Judged {
+	v := Judged{Outcome: Failure, ExitCode: r.ExitCode, Duration: r.Duration, Attempts: 1, Trips: j.TripExit[code]}
+	ok := j.OKExit[code] || code == 0 && !v.Trips
 	slow := j.Slow > 0 && r.Duration > j.Slow
 	switch {
 	case r.TimedOut:
 		v.Reason = TimedOut
-	case j.IgnoreExit[r.ExitCode]:
+	case j.IgnoreExit[code]:
 		v.Outcome = Ignored
 	case ok && r.Terminated:
 		v.Outcome, v.Reason = Ignored, Interrupted

@@ -1,0 +1,236 @@
+package steps
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// builder makes the tree, in the order in which the shell would run the line.
+type builder struct {
+	*Line
+	now    time.Time
+	nodes  int
+	inside int // how deep it is within a step, where it looks only for files
+	quoted int // how deep it is within other code than the line's own, such as that of sh -c
+}
+
+func (b *builder) add(f form, children ...*node) *node {
+	b.nodes++
+	n := &node{form: f, id: b.nodes, children: children}
+	if len(children) > 0 {
+		n.span = span{children[0].start, children[len(children)-1].end}
+	}
+	return n
+}
+
+func spanOf(n syntax.Node) span { return span{int(n.Pos().Offset()), int(n.End().Offset())} }
+
+func (b *builder) list(stmts []*syntax.Stmt, sc scope) *node {
+	var children []*node
+	for _, stmt := range stmts {
+		children = append(children, b.stmt(stmt, &sc))
+	}
+	return b.add(sequence, children...)
+}
+
+// stmt changes the scope of what follows if the statement is an exec with only redirections.
+func (b *builder) stmt(stmt *syntax.Stmt, outer *scope) (n *node) {
+	sc := b.redirect(stmt.Redirs, *outer)
+	switch cmd := stmt.Cmd.(type) {
+	case *syntax.BinaryCmd:
+		n = b.binary(cmd, outer)
+	case *syntax.Block:
+		n = b.add(sequence, b.list(cmd.Stmts, sc))
+		n.span = spanOf(cmd)
+	case *syntax.Subshell:
+		n = b.add(subshell, b.list(cmd.Stmts, sc.subshell()))
+		n.span = spanOf(cmd)
+	case *syntax.IfClause:
+		n = b.add(branch)
+		for arm := cmd; arm != nil; arm = arm.Else {
+			if len(arm.Cond) > 0 {
+				n.children = append(n.children, b.list(arm.Cond, sc))
+			}
+			n.children = append(n.children, b.list(arm.Then, sc))
+		}
+		n.span = spanOf(cmd)
+	default:
+		if n = b.step(stmt, sc); n.name == "exec" {
+			*outer = sc
+		}
+	}
+	for _, r := range stmt.Redirs {
+		n.start, n.end = min(n.start, spanOf(r).start), max(n.end, spanOf(r).end)
+	}
+	if stmt.Negated {
+		n = b.add(not, n)
+		n.start = min(n.start, int(stmt.Pos().Offset()))
+	}
+	return n
+}
+
+func (b *builder) binary(cmd *syntax.BinaryCmd, sc *scope) *node {
+	switch cmd.Op {
+	case syntax.AndStmt:
+		return b.add(and, b.stmt(cmd.X, sc), b.stmt(cmd.Y, sc))
+	case syntax.OrStmt:
+		first, otherwise := b.stmt(cmd.X, sc), sc.subshell() // the files are those of the usual way
+		return b.add(or, first, b.stmt(cmd.Y, &otherwise))
+	}
+	from, to := sc.subshell(), sc.subshell()
+	if from.stdout = nil; cmd.Op == syntax.PipeAll {
+		from.stderr = nil
+	}
+	stages := []*node{b.stmt(cmd.X, &from)}
+	if stages[0].form == pipeline {
+		stages = stages[0].children
+	}
+	return b.add(pipeline, append(stages, b.stmt(cmd.Y, &to))...)
+}
+
+func (b *builder) step(stmt *syntax.Stmt, sc scope) *node {
+	n := b.add(step)
+	n.opens, n.span = sc.opens, span{maxLine, 0}
+	if stmt.Cmd != nil {
+		n.span = spanOf(stmt.Cmd)
+	}
+	b.describe(n, stmt.Cmd, sc)
+	n.isSure = n.isSure && len(n.opens) == 0
+	n.isSilenced, n.isFilter = sc.stderr.isNull(), n.isFilter && !sc.stdout.isNull()
+	if n.kind != question && !n.isSure {
+		b.noteErrors(sc, n.underCronic)
+	}
+	if b.inside == 0 {
+		b.steps = append(b.steps, n)
+	}
+	return n
+}
+
+func (b *builder) describe(n *node, cmd syntax.Command, sc scope) {
+	switch cmd := cmd.(type) {
+	case nil:
+		n.name, n.kind = "a redirection", chore
+	case *syntax.CallExpr:
+		b.call(n, cmd, sc)
+	case *syntax.DeclClause:
+		n.name, n.kind = cmd.Variant.Value, chore
+		b.assign(cmd.Args, sc.env)
+	case *syntax.FuncDecl:
+		n.kind, n.isSure = chore, true
+	case *syntax.TestClause, *syntax.ArithmCmd:
+		n.classify([]string{"test"})
+	case *syntax.TimeClause:
+		if n.name = "time"; cmd.Stmt != nil {
+			b.inside++
+			if timed := b.stmt(cmd.Stmt, &sc); timed.form == step {
+				n.command = timed.command
+			}
+			b.inside--
+		}
+	default:
+		n.name = "a loop"
+		if _, isCase := cmd.(*syntax.CaseClause); isCase {
+			n.name = "a case"
+		}
+		b.inside++
+		syntax.Walk(cmd, func(inner syntax.Node) bool {
+			if stmt, isStmt := inner.(*syntax.Stmt); isStmt {
+				b.stmt(stmt, &sc)
+				return false
+			}
+			_, isWord := inner.(*syntax.Word)
+			return !isWord
+		})
+		b.inside--
+	}
+}
+
+// call describes a simple command, which may begin with wrappers.
+func (b *builder) call(n *node, call *syntax.CallExpr, sc scope) {
+	if len(call.Args) == 0 {
+		n.name, n.kind = "an assignment", chore
+		n.isSure = !strings.ContainsAny(b.textOf(spanOf(call)), "$`")
+		b.assign(call.Assigns, sc.env)
+		return
+	}
+	args, words := call.Args, make([]string, len(call.Args))
+	for i, arg := range args {
+		words[i] = b.expand(arg, sc.env)
+	}
+	if first := b.textOf(spanOf(args[0])); !isBuiltin(words[0]) && literal(args[0]) != "" || strings.Contains(words[0], "/") && !strings.ContainsAny(first, "(`") {
+		n.program = spanOf(args[0])
+	}
+
+	for mayRewrite := true; ; {
+		name, next := path.Base(words[0]), wrapped(words)
+		if name == "flock" && !n.isLock && givesUp(words[:cmp.Or(next, len(words))]) {
+			n.isLock = next == 0 || mayRewrite && b.noteLock(n, args[next:], words[next-1:], sc)
+		}
+		if next == 0 || strings.HasPrefix(words[next], "-") {
+			break
+		}
+		n.underCronic = n.underCronic || name == "cronic"
+		// These start cb with other rights, or show the words that they were given.
+		mayRewrite = mayRewrite && !slices.Contains([]string{"sudo", "doas", "runuser", "busybox", "cronic", "time", "run-one", "flock"}, name)
+		args, words = args[next:], words[next:]
+	}
+	if i := slices.Index(words, "-c"); i > 0 && i+1 < len(words) && (strings.HasSuffix(words[0], "sh") || path.Base(words[0]) == "flock") {
+		n.name = path.Base(words[0])
+		b.script(words[i+1], sc.subshell())
+	} else {
+		n.classify(words)
+		b.effect(words, sc.env)
+	}
+	if strings.Contains(n.name, unknown) {
+		n.name = "a command"
+	}
+}
+
+// noteLock notes where the job of a flock begins, and reports whether cb can tell when it does. The
+// words begin with the lock's file.
+func (b *builder) noteLock(n *node, job []*syntax.Word, words []string, sc scope) bool {
+	if n.isCode = words[1] == "-c" || words[1] == "--command"; n.isCode {
+		job = job[1:]
+		if len(job) != 1 {
+			return false
+		}
+		if code, err := b.shell.parse(literal(job[0])); err != nil || len(code.Stmts) == 0 {
+			return false
+		}
+	}
+	if b.noHelper || b.shell.family == other || strings.HasPrefix(words[1], "-") && !n.isCode {
+		return false
+	}
+	n.locked = spanOf(job[0])
+	if b.shell.family == ash { // whose flock also exits 1 if it cannot open the file
+		n.opens = append(slices.Clip(n.opens), file{path: sc.env.resolve(words[0]), isRead: true})
+	}
+	return true
+}
+
+// script looks for the files of other code than the line's own.
+func (b *builder) script(code string, sc scope) {
+	const maxDepth = 3
+	file, err := b.shell.parse(code)
+	if err != nil || b.quoted == maxDepth {
+		return
+	}
+	b.inside++
+	b.quoted++
+	b.list(file.Stmts, sc)
+	b.quoted--
+	b.inside--
+}
+
+// textOf gives "$" for a part of other code than the line's own.
+func (b *builder) textOf(s span) string {
+	if b.quoted > 0 {
+		return "$"
+	}
+	return b.text[s.start:min(s.end, len(b.text))]
+}

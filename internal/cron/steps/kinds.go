@@ -1,0 +1,188 @@
+package steps
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// kind says what a step's exit code means.
+type kind int
+
+const (
+	work     kind = iota // what the line is for
+	question             // it decides whether something runs
+	chore                // it prepares or tidies up
+	errand               // a chore, unless the line has no other work
+)
+
+// command is what is known of a step.
+type command struct {
+	name string // of its program
+	kind kind
+
+	noes      []int // of a question: the codes that mean no
+	isByPlace bool  // it is a question only because of where it stands, so any code below 126 means no
+	isCheck   bool  // a no is a failure
+	isFilter  bool  // it is a grep that only passes lines on
+	isProbe   bool  // a yes means that the job is running
+
+	isSure      bool // it cannot fail
+	isExit      bool
+	exitCode    string // of an exit, as it is written; "" for a bare one
+	isTolerant  bool   // a 1 or a 2 may only mean that a file or a process was gone
+	isSilenced  bool   // its stderr is /dev/null, or || true follows it
+	stopsEarly  bool   // it may leave without reading all of its input
+	isLock      bool   // it is a flock that does not wait for ever
+	underCronic bool
+	isRunParts  bool
+
+	program span   // its first word, if that may be a program that cb can start in its place
+	locked  span   // the first word of what a flock runs, if cb can tell when that starts
+	isCode  bool   // that word is the argument of flock -c
+	opens   []file // what the shell or flock must open before it runs
+}
+
+// wrappers are the programs that run the rest of their arguments. Each has the letters of its options
+// that take a value, and how many words follow its options.
+func wrapper(name string) (valued string, operands int, isWrapper bool) {
+	switch name {
+	case "nohup", "setsid", "chronic", "cronic", "busybox", "run-one", "nocache", "eatmydata", "command", "exec":
+		return "", 0, true
+	case "chrt", "taskset":
+		return "", 1, true
+	case "env":
+		return "uCS", 0, true
+	case "nice", "ionice":
+		return "cn", 0, true
+	case "timeout":
+		return "sk", 1, true
+	case "flock":
+		return "wE", 1, true
+	case "time":
+		return "fo", 0, true
+	case "stdbuf":
+		return "ioe", 0, true
+	case "sudo", "doas", "runuser":
+		return "ugGCDhpRrtTU", 0, true
+	}
+	return "", 0, false
+}
+
+// wrapped gives the index of the command that the first word wraps, or 0.
+func wrapped(words []string) int {
+	name := path.Base(words[0])
+	valued, operands, isWrapper := wrapper(name)
+	i := 1
+	for ; i < len(words) && strings.HasPrefix(words[i], "-"); i++ {
+		option := words[i]
+		takesValue := slices.Contains([]string{"--wait", "--timeout", "--conflict-exit-code", "--user", "--signal", "--kill-after", "--adjustment"}, option)
+		if takesValue || !strings.HasPrefix(option, "--") && strings.IndexAny(option, valued) == len(option)-1 {
+			i++
+		}
+	}
+	for i += operands; i < len(words) && (name == "env" || name == "sudo") && strings.Contains(words[i], "="); {
+		i++
+	}
+	if !isWrapper || i >= len(words) || name == "command" && hasOption(words[:i], "vV") {
+		return 0
+	}
+	return i
+}
+
+// classify goes by the words of a program that wraps no other.
+func (c *command) classify(words []string) {
+	c.name = path.Base(words[0])
+	ask := func(noes ...int) { c.kind, c.noes = question, noes }
+	switch c.name {
+	case "test", "[", "[[", "which", "cmp", "diff":
+		ask(1)
+	case "grep", "egrep", "fgrep", "zgrep":
+		ask(1)
+		c.stopsEarly = hasOption(words, "q") || slices.Contains(words, "--quiet") || slices.Contains(words, "--silent")
+		c.isFilter = !c.stopsEarly
+	case "command", "type":
+		ask(1, 127)
+	case "pgrep", "pidof":
+		ask(1)
+		c.isProbe = true
+	case "mountpoint":
+		ask(1, 32)
+	case "on_ac_power":
+		ask(1, 255)
+	case "systemctl":
+		if c.isProbe = slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "is-") }); c.isProbe {
+			ask(1, 3, 4)
+		}
+	case "kill":
+		if c.kind, c.isProbe = errand, slices.Contains(words, "-0"); c.isProbe {
+			ask(1, 2) // dash gives 2 if the file of the process ID is missing
+		}
+	case "true", ":":
+		c.kind, c.isSure = chore, true
+	case "exit":
+		c.kind, c.isExit, c.exitCode = chore, true, strings.Join(words[1:], " ")
+	case "cd", "pushd", "popd", "export", "readonly", "unset", "set", "shopt", "shift", "umask", "ulimit", ".", "source", "exec", "sleep", "wait":
+		c.kind = chore
+	case "echo", "printf", "date", "logger", "mkdir", "rmdir", "touch", "chmod", "chown", "renice", "sync":
+		c.kind = errand
+	case "rm", "pkill", "killall":
+		c.kind, c.isTolerant = errand, true
+	case "find", "ls", "du":
+		c.isTolerant = true
+	case "head":
+		c.stopsEarly = true
+	case "run-parts":
+		c.isRunParts = true
+	case "flock": // on a descriptor
+		if c.kind = chore; c.isLock {
+			ask(1)
+		}
+	}
+}
+
+// givesUp reports whether the options of a flock make it exit 1 when the lock is taken.
+func givesUp(options []string) bool {
+	has := func(prefixes ...string) bool {
+		return slices.ContainsFunc(options, func(option string) bool {
+			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(option, prefix) })
+		})
+	}
+	return (hasOption(options, "nw") || has("--nonblock", "--nb", "--wait", "--timeout")) && !hasOption(options, "E") && !has("--conflict")
+}
+
+// settleKinds gives each step the kind that it has in its place.
+func (l *Line) settleKinds() {
+	otherWork := l.root.hasWork()
+	for _, s := range l.steps {
+		if s.kind == errand && otherWork {
+			s.kind = chore
+		} else if s.kind == errand {
+			s.kind = work
+		}
+		l.IsWorker = l.IsWorker || s.isProbe && s.name != "systemctl"
+	}
+	l.settle(l.root, false)
+}
+
+func (l *Line) settle(n *node, asked bool) {
+	n.isByPlace = n.form == step && asked && n.kind != question
+	for i, child := range n.children {
+		child.isFilter = child.isFilter && n.form == pipeline && i > 0
+		switch {
+		case n.form == not, n.form == branch && i%2 == 0 && i+1 < len(n.children):
+			l.settle(child, true)
+		case n.form == or && i == 0:
+			other := n.children[1].last()
+			child.last().isSilenced = child.last().isSilenced || other.isSure
+			l.settle(child, asked || other.isExit && other.exitCode == "0" && l.steps[len(l.steps)-1].start >= n.end)
+		default:
+			l.settle(child, asked)
+		}
+	}
+	if test := n.last(); n.form == and && !asked && n.children[0].hasWork() && (n.children[1] == test || n.children[1].form == pipeline) {
+		test.isCheck = test.isTest()
+	}
+}
+
+func (c *command) isTest() bool { return c.kind == question && !c.isFilter && !c.isLock }
