@@ -89,7 +89,7 @@ func (a *app) testAlerts(name string) error {
 	if err := checkName(name, breaker.CheckName); err != nil {
 		return err
 	}
-	settings, err := config.LoadAdmin(a.flags, true)
+	settings, err := a.source(a.flags).LoadAdmin(true)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ Then show what is set for a circuit, or for any that has no table, and where.`,
 			if err != nil {
 				return err
 			}
-			return a.config(config.Circuit{Name: name, Derived: c.ArgsLenAtDash() >= 0, Line: breaker.IsLineName(name)}, all)
+			return a.config(config.Circuit{Name: name, Derived: c.ArgsLenAtDash() >= 0}, all)
 		},
 	}
 	c.Flags().BoolVar(&all, "all", false, "show the defaults too")
@@ -45,7 +45,11 @@ Then show what is set for a circuit, or for any that has no table, and where.`,
 }
 
 func (a *app) config(circuit config.Circuit, all bool) error {
-	settings, tables, err := config.Check(a.flags, circuit)
+	file, err := a.source(a.flags).Open()
+	if err != nil {
+		return err
+	}
+	settings, err := file.Check(circuit)
 	if err != nil {
 		return err
 	}
@@ -53,6 +57,19 @@ func (a *app) config(circuit config.Circuit, all bool) error {
 	if err != nil {
 		return err
 	}
+	cl.Timeout = 500 * time.Millisecond // the answer is of use without the store
+	if circuit.Name != "" && !circuit.Derived {
+		stored := breaker.Circuit{Name: circuit.Name}
+		if l, err := cl.Read(context.Background(), circuit.Name); err == nil {
+			stored = l.Circuits[0]
+		}
+		circuit = config.CircuitOf(&stored)
+		if settings, err = file.Check(circuit); err != nil {
+			return err
+		}
+	}
+
+	tables := file.Tables()
 	rows := [][]string{{"SETTING", "VALUE", "FROM"}}
 	for _, s := range settings.Explain(cl.String()) {
 		if s.IsSet || all {
@@ -79,7 +96,6 @@ func (a *app) warnOfUnusedTables(cl *client.Client, tables []string) {
 	if len(tables) == 0 {
 		return
 	}
-	cl.Timeout = 500 * time.Millisecond
 	ctx, cancel := cl.Within(context.Background())
 	defer cancel()
 	names, err := cl.Names()

@@ -71,7 +71,7 @@ func (a *app) crontab(files []string, cronName string, system, json bool) error 
 	}
 	now := a.timeIn(cron.Zone())
 	var own config.Location
-	if settings, err := config.LoadAdmin(a.flags, false); err != nil {
+	if settings, err := a.source(a.flags).LoadAdmin(false); err != nil {
 		a.log.Warn(err)
 	} else {
 		own = settings.Location()

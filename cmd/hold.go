@@ -45,7 +45,7 @@ such a pattern never shortens a hold.`,
 				return fmt.Errorf("--reason is longer than %d bytes", maxReason)
 			}
 			wait := c.Flag("wait") // a time of 0 still asks whether a run is going
-			return a.hold(o, wait.Changed && wait.Value.String() != "off")
+			return a.hold(o, wait.Changed && !config.IsOff(wait.Value.String()))
 		},
 	}
 	c.Flags().String("for", "", "end the hold after `TIME`")

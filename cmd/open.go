@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"fmt"
+	"os"
 
 	"cb/internal/client"
 	"cb/internal/config"
@@ -19,11 +20,22 @@ const (
 	alerting        // and needs each circuit's destinations too
 )
 
+// source leads to the config file, for a command with these flags.
+func (a *app) source(flags config.Flags) config.Source {
+	return config.Source{Flags: flags, Getenv: os.Getenv, CheckServer: func(url string) error {
+		_, err := client.ServerName(url)
+		return err
+	}}
+}
+
 // open opens the store for a subcommand that makes no call.
 func (a *app) open(how access) (*client.Client, *config.Admin, error) {
-	settings, err := config.LoadAdmin(a.flags, how == alerting)
+	settings, err := a.source(a.flags).LoadAdmin(how == alerting)
 	if err != nil {
 		return nil, nil, err
+	}
+	for _, warning := range settings.Warnings() {
+		a.log.Warn(warning)
 	}
 	cl, err := a.connect(settings.Settings, how == reading)
 	return cl, settings, err
@@ -53,7 +65,7 @@ func (a *app) choose(how access, words []string) (*client.Selection, *config.Adm
 
 // call prepares a call on a circuit. From here on every message names it.
 func (a *app) call(flags config.Flags, command config.Commands, circuit config.Circuit) (*call.Call, error) {
-	settings, err := config.Load(flags, command, circuit)
+	settings, err := a.source(flags).Load(command, circuit)
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,15 @@
 package cmd
 
 import (
+	"os"
+	"sync"
+
 	"github.com/spf13/cobra"
 
 	"cb/internal/breaker"
 	"cb/internal/config"
 	"cb/internal/human"
+	"cb/internal/job/secret"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -42,15 +46,20 @@ const longestCommand = 200 // bytes of a command that its circuit keeps
 
 func (a *app) run(args []string) error {
 	name, named := a.flags[config.Name]
+	secrets := sync.OnceValue(func() *secret.Set {
+		set := secret.InEnvironment(os.Environ())
+		set.AddArgs(args)
+		return set
+	})
 	var command, directory string
 	if !named {
-		command, directory = human.Head(human.ShellWords(args...), longestCommand), workingDirectory()
+		command, directory = human.Head(human.ShellWords(secrets().Args(args)...), longestCommand), workingDirectory()
 		name = breaker.DeriveName(directory, args)
 	}
 	run, err := a.call(a.flags, config.Run, config.Circuit{Name: name, Derived: !named})
 	if err != nil {
 		return err
 	}
-	run.Args, run.Command, run.Directory = args, command, directory
+	run.Args, run.Command, run.Directory, run.Secrets = args, command, directory, secrets
 	return ending(run.Run())
 }

@@ -8,13 +8,17 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
+	"cb/internal/account"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
 	"cb/internal/cron/jobs"
-	"cb/internal/human"
+	"cb/internal/cron/steps"
 	"cb/internal/job/call"
 	"cb/internal/job/proc"
+	"cb/internal/job/secret"
 )
 
 const longestLine = 1000 // bytes of a line that its circuit keeps
@@ -32,7 +36,7 @@ func (a *app) shell() error {
 
 	var guarded *call.Call
 	if err == nil {
-		guarded, err = a.lineCall(line)
+		guarded, err = a.lineCall(line, shell)
 	}
 	if err == nil && guarded != nil {
 		guarded.Args = args
@@ -72,7 +76,7 @@ func namesCb(program string) bool {
 }
 
 // lineCall prepares the call for a line. It gives nil for one that is to have no circuit.
-func (a *app) lineCall(line string) (_ *call.Call, err error) {
+func (a *app) lineCall(line string, shell []string) (_ *call.Call, err error) {
 	defer func() {
 		if bug := recover(); bug != nil {
 			err = fmt.Errorf("internal error: %v", bug)
@@ -85,7 +89,7 @@ func (a *app) lineCall(line string) (_ *call.Call, err error) {
 		name, explicit, badName = crontab.NameOf(line, owner)
 		return name
 	}, func(name string) (store string, err error) {
-		if settings, err = config.Load(a.flags, config.Run, config.Circuit{Name: name, Line: true}); err != nil {
+		if settings, err = a.source(a.flags).Load(config.Run, config.Circuit{Name: name, Line: true}); err != nil {
 			return "", err
 		}
 		return settings.Location().Where, nil
@@ -97,8 +101,28 @@ func (a *app) lineCall(line string) (_ *call.Call, err error) {
 		return nil, err
 	}
 	guarded, err := a.callWith(settings, name)
-	if !explicit && !settings.Private { // a line can hold a password
-		guarded.Command = human.Head(line, longestLine)
+	if err != nil {
+		return nil, err
 	}
-	return guarded, err
+	secrets := secret.InEnvironment(os.Environ())
+	secrets.AddScript(line)
+	if !explicit && !settings.Private {
+		guarded.Command = secrets.Head(line, longestLine)
+	}
+	guarded.Owner = account.Current().Name
+	guarded.Line = steps.Parse(line, steps.ShellOf(shell, crontab.ShellProgram(shell), realProgram, os.Getenv), workingDirectory(), os.Getenv, time.Now())
+	guarded.Secrets = sync.OnceValue(func() *secret.Set {
+		for _, file := range guarded.Line.Sourced {
+			secrets.AddScript(steps.ReadSourced(file))
+		}
+		return secrets
+	})
+	return guarded, nil
+}
+
+// realProgram finds a program and follows its links, or gives "".
+func realProgram(name string) string {
+	path, _ := exec.LookPath(name)
+	path, _ = filepath.EvalSymlinks(path)
+	return path
 }

@@ -48,9 +48,7 @@ func (a *app) watchdog(files []string, cronName string, system bool) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range settings.Warnings() {
-		a.log.Warn(warning)
-	}
+	_ = settings.File.KeepCopy() // the pass warns of each mistake that matters to it
 	sender := a.sender(cl)
 	sender.Gather = true
 	w := watchdog.Watchdog{Client: cl, Cron: cron, Settings: settings, Sender: sender, Log: a.log}

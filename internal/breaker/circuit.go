@@ -21,6 +21,7 @@ type Circuit struct {
 	Name      string
 	Command   string // only when the name was derived from the command, or from a crontab line
 	Directory string // likewise
+	Job       Job
 
 	// Created and Generation together never repeat, even when a circuit is
 	// forgotten and made again. A ticket that bears another pair is late.
@@ -65,6 +66,21 @@ type Circuit struct {
 	Latest    Entry     // the newest of them
 	Recent    []Outcome // the outcomes of the last few, oldest first
 }
+
+// Job says what calls a circuit.
+type Job struct {
+	Kind  Kind
+	Owner string // of a line: the name of its user
+}
+
+// Kind is a sort of job.
+type Kind string
+
+// The kinds of job.
+const (
+	Command Kind = ""     // under cb run, or a part of a script
+	Line    Kind = "line" // of a crontab, under cb -c
+)
 
 // Outage lasts from the opening of a circuit until it closes. It is zero on a
 // closed circuit.
@@ -113,7 +129,7 @@ func (c *Circuit) Exists() bool { return !c.Created.IsZero() }
 
 // IsDerived reports whether `cb run` made the name from a command. No pattern in the config
 // file applies to such a circuit.
-func (c *Circuit) IsDerived() bool { return c.Command != "" && !IsLineName(c.Name) }
+func (c *Circuit) IsDerived() bool { return c.Command != "" && c.Job.Kind == Command }
 
 // Active reports whether there is an outage.
 func (o Outage) Active() bool { return !o.Since.IsZero() }

@@ -18,6 +18,8 @@ type Caller struct {
 	Policy Policy
 	Notify []Destination // where this caller can send alerts
 
+	Kind               Kind
+	Owner              string
 	Command, Directory string // stored with the circuit if they are set
 	DropsCommand       bool   // one that is stored already is to be erased
 
@@ -77,6 +79,7 @@ func (c *Circuit) noteCall(by *Caller, began, now time.Time) {
 // describe keeps what a caller says of the circuit.
 func (c *Circuit) describe(by *Caller, now time.Time) {
 	c.LastCall, c.Schedule = now, c.scheduleAfter(by, now)
+	c.Job.Kind, c.Job.Owner = by.Kind, by.Owner
 	if by.Command != "" || by.DropsCommand {
 		c.Command, c.Directory = by.Command, by.Directory
 	}

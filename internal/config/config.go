@@ -9,7 +9,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"syscall"
@@ -61,6 +60,7 @@ type Settings struct {
 	getenv  func(name string) string
 	circuit Circuit
 	inForce layer
+	mistake error // in the config file, whose last good copy was used instead
 }
 
 // Show says which calls print. Under cron, to print is to send a mail.
@@ -98,28 +98,33 @@ type Circuit struct {
 	Line    bool // it is a crontab line's, under cb -c
 }
 
-// CircuitOf describes a stored circuit.
+// CircuitOf describes a circuit by what the store knows of it or, before its first call, by its name.
 func CircuitOf(c *breaker.Circuit) Circuit {
-	return Circuit{Name: c.Name, Derived: c.IsDerived(), Line: breaker.IsLineName(c.Name)}
+	return Circuit{Name: c.Name, Derived: c.IsDerived(), Line: c.Job.Kind != breaker.Command || c.LastCall.IsZero() && breaker.IsLineName(c.Name)}
 }
 
 // Load gives the settings with which a command calls on a circuit. It checks only what
 // applies to that circuit.
-func Load(flags Flags, command Commands, circuit Circuit) (*Settings, error) {
-	f, err := Source{flags, os.Getenv}.open(circuit.takes)
+func (src Source) Load(command Commands, circuit Circuit) (*Settings, error) {
+	f, err := src.open(circuit.takes)
 	if err != nil {
 		return nil, err
 	}
-	return f.Settings(flags, command, circuit)
+	return f.Settings(src.Flags, command, circuit)
 }
 
 // Settings is Load, for a file that has been read.
 func (f *File) Settings(flags Flags, command Commands, circuit Circuit) (*Settings, error) {
-	s, err := f.settings(flags, circuit)
-	if err != nil {
-		return nil, err
-	}
-	return s, s.narrowTo(command)
+	return f.orLastGood(func(f *File) (*Settings, error) {
+		if !circuit.Line && f.lacksNewTable(circuit.Name) {
+			return nil, f.mistake // the job would run without its lock
+		}
+		s, err := f.settings(flags, circuit)
+		if err != nil {
+			return nil, err
+		}
+		return s, s.narrowTo(command)
+	})
 }
 
 // takes reports whether a table of the config file applies to the circuit.
@@ -157,18 +162,23 @@ type Admin struct {
 }
 
 // LoadAdmin reads the circuits' tables only if destinations will be asked for.
-func LoadAdmin(flags Flags, withDestinations bool) (*Admin, error) {
-	f, err := Source{flags, os.Getenv}.open(func(string) bool { return withDestinations })
+func (src Source) LoadAdmin(withDestinations bool) (*Admin, error) {
+	f, err := src.open(func(string) bool { return withDestinations })
 	if err != nil {
 		return nil, err
 	}
-	s, err := f.merge(flags, Circuit{}, func(name string) bool { return name == StoreTimeout || flags.Has(name) })
-	return &Admin{s, f, flags}, err
+	s, err := f.only(src.Flags, Circuit{}, func(name string) bool { return name == StoreTimeout || src.Flags.Has(name) })
+	return &Admin{s, f, src.Flags}, err
+}
+
+// only gives some of a circuit's settings, whatever is wrong with the others.
+func (f *File) only(flags Flags, circuit Circuit, wanted func(name string) bool) (*Settings, error) {
+	return f.orLastGood(func(f *File) (*Settings, error) { return f.merge(flags, circuit, wanted) })
 }
 
 // Destinations gives the places that a circuit's alerts go to.
 func (s *Admin) Destinations(circuit Circuit) ([]destination.Destination, error) {
-	settings, err := s.File.merge(s.Flags, circuit, func(name string) bool { return name == Alert || name == AlertCommand })
+	settings, err := s.File.only(s.Flags, circuit, func(name string) bool { return name == Alert || name == AlertCommand })
 	if err != nil {
 		return nil, err
 	}
@@ -181,39 +191,22 @@ func (s *Admin) Alerting(circuit Circuit) (*Settings, error) {
 	wanted := func(name string) bool {
 		return name == Alert || name == AlertCommand || name == remind || name == observe
 	}
-	settings, err := s.File.merge(nil, circuit, wanted)
+	settings, err := s.File.only(nil, circuit, wanted)
 	if err != nil {
-		settings, _ = (&File{getenv: s.getenv}).merge(nil, circuit, wanted)
+		settings, _ = (&File{source: s.File.source}).merge(nil, circuit, wanted)
 	}
 	return settings, err
 }
 
-// Check gives a circuit's settings after checking every table, with an error for each that
-// is wrong. It also gives the names and patterns that have a table.
-func Check(flags Flags, circuit Circuit) (s *Settings, tables []string, err error) {
-	f, err := Source{flags, os.Getenv}.Open()
-	if err != nil {
-		return nil, nil, err
+// Tables gives the names and patterns that have a table.
+func (f *File) Tables() []string { return f.names }
+
+// Check gives all of a circuit's settings, but only if the file is free of mistakes, and then keeps its copy.
+func (f *File) Check(circuit Circuit) (*Settings, error) {
+	if err := f.KeepCopy(); err != nil {
+		return nil, err
 	}
-	if _, err := f.settings(flags, Circuit{Derived: true}); err != nil {
-		return nil, nil, err // it would be repeated for every circuit
-	}
-	const maxProblems = 20
-	var problems []error
-	for _, name := range f.names {
-		_, err := f.settings(flags, Circuit{Name: name})
-		if err != nil && !slices.ContainsFunc(problems, func(seen error) bool { return seen.Error() == err.Error() }) {
-			problems = append(problems, err)
-		}
-		if len(problems) == maxProblems {
-			break
-		}
-	}
-	if len(problems) > 0 {
-		return nil, nil, errors.Join(problems...)
-	}
-	s, err = f.settings(flags, circuit)
-	return s, f.names, err
+	return f.settings(f.source.Flags, circuit)
 }
 
 // HasTable reports whether any of the tables applies to the circuit.

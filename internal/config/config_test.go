@@ -29,7 +29,7 @@ func given(t testing.TB, text, words string) Flags {
 
 func load(t *testing.T, text, words string) Settings {
 	t.Helper()
-	s, err := Load(given(t, text, words), Run, Circuit{Name: "j"})
+	s, err := loadHere(given(t, text, words), Run, Circuit{Name: "j"})
 	testbed.Must(t, err)
 	s.inForce, s.getenv = nil, nil
 	return *s
@@ -181,7 +181,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		{"[circuit.j]\ntimeout = 2h", "", "c.toml:2: not valid TOML"},
 		{strings.Repeat("#", maxFileSize+1), "", "larger than 1 MiB"},
 	} {
-		_, err := Load(given(t, c.file, c.flags), Run, Circuit{Name: "j"})
+		_, err := loadHere(given(t, c.file, c.flags), Run, Circuit{Name: "j"})
 		if got := fmt.Sprintf("%v; %s", err, hint.Of(err)); !strings.Contains(got, c.want) {
 			t.Errorf("%.60q with %s gives %q, want %q", c.file, c.flags, got, c.want)
 		}
@@ -190,13 +190,13 @@ func TestMistakesNameTheirCause(t *testing.T) {
 
 func TestAMistakeStopsOnlyItsOwnCircuit(t *testing.T) {
 	flags := given(t, "[circuit.a]\nx = 1\n[circuit.j.sh]\n[job.b]\n[circuit.'-c']\n[circuit.j]\nthreshold = 7", "")
-	if s, err := Load(flags, Run, Circuit{Name: "j"}); err != nil || s.Threshold != 7 {
+	if s, err := loadHere(flags, Run, Circuit{Name: "j"}); err != nil || s.Threshold != 7 {
 		t.Errorf("j has %+v, %v", s, err)
 	}
-	if _, err := Load(flags, Run, Circuit{Name: "j.sh"}); !strings.Contains(hint.Of(err), `[circuit."j.sh"]`) {
+	if _, err := loadHere(flags, Run, Circuit{Name: "j.sh"}); !strings.Contains(hint.Of(err), `[circuit."j.sh"]`) {
 		t.Errorf("j.sh has the hint %q", hint.Of(err))
 	}
-	if _, _, err := Check(flags, Circuit{Name: "j"}); strings.Count(fmt.Sprint(err), "c.toml:") != 4 {
+	if _, err := checkHere(flags, Circuit{Name: "j"}); strings.Count(fmt.Sprint(err), "c.toml:") != 4 {
 		t.Errorf("the check finds %v", err)
 	}
 }
@@ -206,7 +206,7 @@ func TestTheStoreIsFoundDespiteAMistakeInTheRules(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	flags := given(t, "store = '~/s.db'\n[defaults]\ntreshold = 1\nstore-timeout = 2", "")
 	delete(flags, Store)
-	s, err := LoadAdmin(flags, false)
+	s, err := here(flags).LoadAdmin(false)
 	testbed.Must(t, err)
 	if where := s.Location().Where; where != os.Getenv("HOME")+"/s.db" || s.StoreTimeout != 2*time.Second {
 		t.Errorf("got %v within %v", where, s.StoreTimeout)
@@ -226,7 +226,7 @@ func FuzzFile(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		read := &File{getenv: os.Getenv, circuits: map[string]section{}}
+		read := &File{source: Source{Getenv: os.Getenv}, circuits: map[string]section{}}
 		if read.read([]byte(text), func(string) bool { return true }) != nil {
 			return
 		}
@@ -258,8 +258,26 @@ func BenchmarkLoad(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			flags := given(b, text, "")
 			for b.Loop() {
-				_, _ = Load(flags, Run, Circuit{Name: "job500"})
+				_, _ = loadHere(flags, Run, Circuit{Name: "job500"})
 			}
 		})
 	}
+}
+
+func here(flags Flags) Source { return Source{Flags: flags, Getenv: os.Getenv} }
+
+func loadHere(flags Flags, command Commands, circuit Circuit) (*Settings, error) {
+	return here(flags).Load(command, circuit)
+}
+
+// checkHere keeps no copy, so that nothing lands in the home of whoever runs the tests.
+func checkHere(flags Flags, circuit Circuit) (*Settings, error) {
+	f, err := here(flags).Open()
+	if err == nil {
+		err = f.Mistakes()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f.settings(flags, circuit)
 }

@@ -18,11 +18,16 @@ const maxFileSize = 1 << 20
 type Source struct {
 	Flags  Flags
 	Getenv func(name string) string
+	// CheckServer says what is wrong with the URL of a store. It may be nil.
+	CheckServer func(url string) error
 }
 
 // File is what a config file says. If there is no file, it says nothing.
 type File struct {
-	getenv   func(name string) string
+	source  Source
+	data    []byte // the file as it is; nil if there is none
+	mistake error  // if set, what follows is from the last copy that had none
+
 	path     value
 	store    value
 	defaults section
@@ -60,7 +65,7 @@ func (src Source) Open() (*File, error) { return src.open(func(string) bool { re
 // With gives the same file for a command that has another environment.
 func (f *File) With(getenv func(name string) string) *File {
 	other := *f
-	other.getenv = getenv
+	other.source.Getenv = getenv
 	return &other
 }
 
@@ -68,7 +73,7 @@ func (f *File) With(getenv func(name string) string) *File {
 func (src Source) open(wanted func(circuit string) bool) (*File, error) {
 	path, named, err := src.locate()
 	if err != nil && !named {
-		return &File{getenv: src.Getenv}, nil // with no home, there is no default file
+		return &File{source: src}, nil // with no home, there is no default file
 	}
 	var data []byte
 	if err == nil {
@@ -81,11 +86,26 @@ func (src Source) open(wanted func(circuit string) bool) (*File, error) {
 		return nil, fmt.Errorf("%s: %w", path.place(), err)
 	case err != nil && isAbsent(path.text, err):
 		path.text += " (not found)"
-		return &File{getenv: src.Getenv, path: path}, nil
+		return &File{source: src, path: path}, nil
 	case err != nil:
 		return nil, fmt.Errorf("the config file: %w", err)
 	}
-	f := &File{getenv: src.Getenv, path: path, circuits: map[string]section{}}
+	f, err := src.parse(path, data, wanted)
+	if _, overridden := src.chosen(Store, "CB_STORE"); err == nil && !overridden {
+		err = f.checkServer()
+	}
+	if err == nil {
+		return f, nil
+	}
+	if good := f.lastGood(err); good != nil {
+		return good, nil
+	}
+	return nil, err
+}
+
+// parse gives what it has read, even beside an error.
+func (src Source) parse(path value, data []byte, wanted func(circuit string) bool) (*File, error) {
+	f := &File{source: src, data: data, path: path, circuits: map[string]section{}}
 	// Inside a multi-line string the parser would keep the CR, and a shell would trip on it.
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	return f, f.read(data, wanted)

@@ -16,7 +16,7 @@ func TestALineTakesLittleFromTablesForEveryRun(t *testing.T) {
 		`[circuit."cron/*"]` + keys + quiet: "threshold 5, timeout 1h0m0s, observe false, show failures, held back true",
 		`[circuit."cron/j"]` + keys + quiet: "threshold 5, timeout 1h0m0s, observe false, show failures, held back true",
 	} {
-		s, err := Load(given(t, text, ""), Run, Circuit{Name: "cron/j", Line: true})
+		s, err := loadHere(given(t, text, ""), Run, Circuit{Name: "cron/j", Line: true})
 		testbed.Must(t, err)
 		got := fmt.Sprintf("threshold %d, timeout %v, observe %v, show %s, held back %v", s.Threshold, s.Timeout, s.Observe, s.Show, s.Capture)
 		if got != want || s.Keep != KeepFailures || !s.IgnoreExit[75] {

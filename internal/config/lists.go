@@ -20,7 +20,7 @@ const listSeparator = "\x00"
 
 // isOff reports whether a value undoes the setting. As a flag an empty one is a mistake, such as a variable that is not set.
 func (s *Settings) isOff(setting, text string) bool {
-	return text == "off" || text == "" && s.inForce[setting].source != fromFlag
+	return IsOff(text) || text == "" && s.inForce[setting].source != fromFlag
 }
 
 func parseLock(s *Settings, text string) error {
@@ -64,7 +64,7 @@ func (s *Settings) urls(setting, text string) (urls []string) {
 		return nil
 	}
 	for url := range strings.SplitSeq(text, listSeparator) {
-		if urls = append(urls, url); tidy(url) == "off" {
+		if urls = append(urls, url); IsOff(url) {
 			urls = nil
 		}
 	}

@@ -39,7 +39,7 @@ func (s *Settings) Location() Location {
 	where, err := expandHome(s.getenv, v.text)
 	switch {
 	case v.source == fromDefault:
-		where, err = defaultPath(s.getenv, "XDG_STATE_HOME", ".local/state", "state.db")
+		where, err = Source{Getenv: s.getenv}.InStateFolder(stateFile)
 	case v.source == fromFileTop && !IsURL(where) && !filepath.IsAbs(where):
 		where = filepath.Join(filepath.Dir(v.path), where)
 	}
@@ -62,6 +62,13 @@ func (l Location) IsOutOfReach() bool {
 			return true
 		}
 	}
+}
+
+const stateFile = "state.db"
+
+// InStateFolder gives the path of a file in the caller's own folder, where the default store is.
+func (src Source) InStateFolder(name string) (string, error) {
+	return defaultPath(src.Getenv, "XDG_STATE_HOME", ".local/state", name)
 }
 
 // defaultPath follows the XDG rules, by which a relative folder counts as unset.

@@ -55,7 +55,7 @@ func (f *File) tablesOf(circuit Circuit) []section {
 // merge lays the sources of the wanted settings over one another.
 func (f *File) merge(flags Flags, circuit Circuit, wanted func(name string) bool) (*Settings, error) {
 	settings := Table()
-	s := &Settings{getenv: f.getenv, circuit: circuit, inForce: make(layer, len(settings))}
+	s := &Settings{getenv: f.source.Getenv, mistake: f.mistake, circuit: circuit, inForce: make(layer, len(settings))}
 	for i := range settings {
 		if setting := &settings[i]; setting.Default != "" && wanted(setting.Name) {
 			if err := s.set(setting, value{text: setting.Default, key: setting.Name}); err != nil {
@@ -73,7 +73,7 @@ func (f *File) merge(flags Flags, circuit Circuit, wanted func(name string) bool
 		}
 	}
 	s.inForce[FileFlag], s.inForce[Store] = f.path, f.store
-	if v, ok := (Source{flags, f.getenv}).chosen(Store, "CB_STORE"); ok {
+	if v, ok := (Source{Flags: flags, Getenv: f.source.Getenv}).chosen(Store, "CB_STORE"); ok {
 		s.inForce[Store] = v
 	}
 	return s, nil

@@ -13,7 +13,7 @@ import (
 
 func loadFor(t *testing.T, text string, command Commands, circuit Circuit) *Settings {
 	t.Helper()
-	s, err := Load(given(t, text, ""), command, circuit)
+	s, err := loadHere(given(t, text, ""), command, circuit)
 	testbed.Must(t, err)
 	return s
 }
@@ -86,7 +86,7 @@ func TestValidTOMLThatOnlyLooksRepeated(t *testing.T) {
 		"[circuit.a]\n[circuit]\nj.retry = 2\nj.wait = 1", "circuit.j.retry = 2\n[circuit.a]", "defaults = {}\ncircuit = {a = {}, j.retry = 2, j.wait = 1}",
 		"[circuit]\na = {}\n[circuit.j]\nretry = 2",
 	} {
-		if s, _, err := Check(given(t, file, ""), Circuit{Name: "j"}); err != nil || s.Retry != 2 {
+		if s, err := checkHere(given(t, file, ""), Circuit{Name: "j"}); err != nil || s.Retry != 2 {
 			t.Errorf("%q gives %v", file, err)
 		}
 	}
@@ -112,7 +112,7 @@ func TestSignalsAndWindows(t *testing.T) {
 }
 
 func TestDestinationsAreFoundDespiteAMistakeInTheRules(t *testing.T) {
-	s, err := LoadAdmin(given(t, "[circuit.'db/*']\ntreshold = 1\nalert = ['https://a/x', 'https://a/x', 'slack+https://b/y']\nalert-cmd = 'page'", ""), true)
+	s, err := here(given(t, "[circuit.'db/*']\ntreshold = 1\nalert = ['https://a/x', 'https://a/x', 'slack+https://b/y']\nalert-cmd = 'page'", "")).LoadAdmin(true)
 	testbed.Must(t, err)
 	to, err := s.Destinations(Circuit{Name: "db/1"})
 	testbed.Must(t, err)

@@ -20,8 +20,11 @@ import (
 
 func tidy(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
+// IsOff reports whether a value is "off", in any case.
+func IsOff(text string) bool { return tidy(text) == "off" }
+
 func zeroIfOff(text string) string {
-	if tidy(text) == "off" {
+	if IsOff(text) {
 		return "0"
 	}
 	return text
@@ -133,7 +136,7 @@ func parseKeep(choices []string) func(*Settings, string) error {
 		if text == "" && s.inForce[keepOutput].source != fromFlag {
 			return nil
 		}
-		if tidy(text) == "off" {
+		if IsOff(text) {
 			text = string(KeepNone)
 		}
 		return parseChoice(&s.Keep, text, choices)
@@ -171,7 +174,7 @@ func parseShell(to *string, text string) error {
 		return hint.With(errors.New("is not a shell command"), "put the command right after the flag, in quotes")
 	case strings.ContainsRune(text, 0):
 		return errors.New("has a NUL")
-	case tidy(text) == "", tidy(text) == "off":
+	case tidy(text) == "", IsOff(text):
 		text = ""
 	}
 	*to = text

@@ -19,7 +19,7 @@ func parseSchedule(s *Settings, text string) (err error) {
 	switch {
 	case len(words) == 0 && s.inForce[scheduleKey].source != fromFlag:
 		s.Schedule = nil
-	case tidy(text) == "off":
+	case IsOff(text):
 	case strings.ContainsAny(text, "*@=") || len(words) >= 5 && !isTime(text):
 		err = parseCron(s.Schedule, words)
 	default:

@@ -13,7 +13,7 @@ func TestSchedules(t *testing.T) {
 	parse := func(text string) (*Settings, error) {
 		flags := given(t, "", "grace=10min splay=2min wait=3min")
 		flags[scheduleKey] = text
-		return Load(flags, Run, Circuit{Name: "j"})
+		return loadHere(flags, Run, Circuit{Name: "j"})
 	}
 	for text, want := range map[string]breaker.Timetable{
 		" 0  4 * * *\t":      {Cron: "0 4 * * *", Zone: "UTC"},

@@ -15,9 +15,12 @@ import (
 	"cb/internal/notify/destination"
 )
 
-// Warnings gives an error for each secret of --alert and --ping that is missing or bad. They
-// stop no job, and quote nothing of a secret.
+// Warnings gives an error for a mistake that a copy of the config file makes up for, and for each
+// secret of --alert and --ping that is missing or bad. They stop no job, and quote nothing of a secret.
 func (s *Settings) Warnings() (warnings []error) {
+	if s.mistake != nil {
+		warnings = append(warnings, fmt.Errorf("%w; going by the last copy of the file that had no mistake", s.mistake))
+	}
 	for _, d := range s.Alerts {
 		if d.Problem != nil {
 			warnings = append(warnings, s.inForce[Alert].errorf("%w", d.Problem))

@@ -28,7 +28,7 @@ func TestASecretThatIsMissingOrBadIsOnlyAWarning(t *testing.T) {
 		"file:good": "", "file://" + dir + "/good": "", "file:bad": "has a URL with no NAME=VALUE", "file:empty": "is empty", "file:two": "has more than one line",
 		"file:huge": "is larger than 16 KiB", "file:fifo": "is not a regular file", "file:.": "is not a regular file", "file:none": "cannot be read: no such file",
 	} {
-		s, err := Load(given(t, "", "alert="+place+" ping="+place), Run, Circuit{Name: "j"})
+		s, err := loadHere(given(t, "", "alert="+place+" ping="+place), Run, Circuit{Name: "j"})
 		testbed.Must(t, err)
 		label, warnings := s.Alerts[0].Label, fmt.Sprint(s.Warnings())
 		if want == "" && warnings != "[]" || strings.Contains(warnings+label, "hunter2") ||
@@ -40,7 +40,7 @@ func TestASecretThatIsMissingOrBadIsOnlyAWarning(t *testing.T) {
 
 func TestAURLInThePlaceOfASecretIsRefusedUnquoted(t *testing.T) {
 	for _, text := range []string{"env:", "env:$A", "env:https://h/hunter2", "file:", "file:https://h/hunter2"} {
-		if _, err := Load(given(t, "", "alert="+text), Run, Circuit{Name: "j"}); err == nil || strings.Contains(err.Error(), "hunter2") {
+		if _, err := loadHere(given(t, "", "alert="+text), Run, Circuit{Name: "j"}); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gives %v", text, err)
 		}
 	}
@@ -50,7 +50,7 @@ func TestASecretsPathIsRelativeToTheConfigFile(t *testing.T) {
 	flags := given(t, "[defaults]\nalert = 'file:url'", "")
 	path := filepath.Join(filepath.Dir(flags[FileFlag]), "url")
 	testbed.Must(t, os.WriteFile(path, []byte("https://h/a"), 0o600))
-	s, err := Load(flags, Run, Circuit{Name: "j"})
+	s, err := loadHere(flags, Run, Circuit{Name: "j"})
 	testbed.Must(t, err)
 	if typed := load(t, "", "alert=file:"+path).Alerts[0]; s.Warnings() != nil || s.Alerts[0].Destination != typed.Destination {
 		t.Errorf("the file gives %+v, and the flag %+v", s.Alerts[0], typed)
@@ -74,7 +74,7 @@ func TestPingIsAList(t *testing.T) {
 	for i := range 17 {
 		many = append(many, fmt.Sprint("https://h/", i))
 	}
-	if _, err := Load(given(t, "", "ping="+strings.Join(many, listSeparator)), Run, Circuit{Name: "j"}); err == nil || err.Error() != "--ping has more than 16 URLs" {
+	if _, err := loadHere(given(t, "", "ping="+strings.Join(many, listSeparator)), Run, Circuit{Name: "j"}); err == nil || err.Error() != "--ping has more than 16 URLs" {
 		t.Errorf("17 monitors give %v", err)
 	}
 }

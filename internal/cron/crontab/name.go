@@ -82,7 +82,7 @@ func explicitName(line string) (name string, found bool, err error) {
 	switch name = string(text); {
 	case quote != 0:
 		return "", true, errors.New("CB_NAME has no closing quote") // it may have taken in a secret
-	case name == "off":
+	case strings.EqualFold(name, "off"):
 		return "", true, nil
 	case strings.ContainsAny(name, "$`"):
 		err = hint.With(errors.New("has a $ or a backquote"), "cb reads the name before the shell expands anything, so write it out")

@@ -49,7 +49,7 @@ func newReader(t testing.TB) *Reader {
 }
 
 func readerFor(t testing.TB, cron *daemon.Cron) *Reader {
-	own, err := config.LoadAdmin(config.Flags{}, false)
+	own, err := config.Source{Flags: config.Flags{}, Getenv: os.Getenv}.LoadAdmin(false)
 	must(t, err)
 	return NewReader(cron, config.Flags{}, own.Location(), client.ServerName)
 }

@@ -132,7 +132,7 @@ func usableFlags(run *crontab.Run, opensFiles bool) (flags config.Flags, setAsid
 func flagsAlone(flags config.Flags) (*config.Settings, error) {
 	flags = maps.Clone(flags)
 	flags[config.FileFlag] = os.DevNull
-	admin, err := config.LoadAdmin(flags, false)
+	admin, err := config.Source{Flags: flags, Getenv: os.Getenv}.LoadAdmin(false)
 	if err != nil {
 		return nil, err
 	}

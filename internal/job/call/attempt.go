@@ -18,7 +18,7 @@ import (
 type attempt struct {
 	exit     proc.Exit
 	result   breaker.Judged // of the run so far: its attempts, duration and usage cover the earlier ones
-	match    string         // the first line that --fail-on or --fail-on-stderr forbids
+	match    string         // the first line that --fail-on or --fail-on-stderr forbids, or why data was not written
 	cutShort bool           // in this or an earlier attempt, output still came when cb stopped reading
 	noRetry  error          // why another attempt, which --retry allowed, was not made
 }
@@ -48,6 +48,9 @@ func (c *Call) attemptAll(stopped context.Context, g *grant, command proc.Comman
 			}
 			return this
 		}
+		if err := command.Output.CutBack(); err != nil {
+			c.Log.Warn(fmt.Errorf("stdout keeps what the failed attempt wrote: %w", err))
+		}
 		earlier = this
 	}
 }
@@ -71,7 +74,10 @@ func (c *Call) attempt(command proc.Command, rules *match.Rules) (a attempt) {
 		a.cutShort = command.Output.Finish(search != nil || c.Settings.Judge.Judge(facts).Outcome == breaker.Failure, c.Signals)
 	}
 	if search != nil {
-		a.match, facts.BadOutput = search.Result()
+		a.match, facts.BadOutput = search.Result(c.Secrets)
+	}
+	if err := command.Output.LostData(); err != nil {
+		a.match, facts.BadOutput = "it could not be written: "+err.Error(), true
 	}
 	a.result = c.Settings.Judge.Judge(facts)
 	a.result.Usage = breaker.Usage(a.exit.Usage)

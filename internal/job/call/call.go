@@ -15,7 +15,9 @@ import (
 	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/console"
+	"cb/internal/cron/steps"
 	"cb/internal/job/proc"
+	"cb/internal/job/secret"
 	"cb/internal/notify/alert"
 	"cb/internal/notify/destination"
 	"cb/store"
@@ -25,11 +27,15 @@ import (
 // or an error if cb itself has failed or must die of a signal, which is a [proc.Stop].
 type Call struct {
 	Name     string
-	Args     []string // the job; nil for allow and record
+	Args     []string    // the job; nil for allow and record
+	Line     *steps.Line // nil unless the job is a crontab's line
+	Owner    string      // of a line: the name of its user
 	Settings *config.Settings
 
 	// Command and Directory say what a derived name stands for, and are stored with its circuit.
 	Command, Directory string
+	// Secrets gives those of the job. Only a call that stores or sends its words asks.
+	Secrets func() *secret.Set
 
 	Client  *client.Client
 	Signals *proc.Signals
@@ -68,6 +74,9 @@ func (c *Call) caller(id uint64) breaker.Caller {
 	by := breaker.Caller{
 		ID: id, Host: c.Client.Host, Policy: s.Policy, Notify: destination.Stored(s.Destinations()),
 		Command: c.Command, Directory: c.Directory, DropsCommand: s.IsLine() && c.Command == "",
+	}
+	if s.IsLine() {
+		by.Kind, by.Owner = breaker.Line, c.Owner
 	}
 	if s.Schedule != nil {
 		by.SetsSchedule, by.Timetable, by.Grace = true, *s.Schedule, s.WholeGrace()

@@ -33,14 +33,11 @@ func (c *Call) print(lines []string) {
 func (c *Call) describeRun(ev *breaker.Event, recorded bool, last *attempt, output *proc.Output) (held *proc.Output, lines []string) {
 	// Nothing would ever report a failure that is not recorded, so that is shown whatever --show says.
 	shown := c.isShown(ev) || !recorded && ev.Outcome == breaker.Failure
-	switch {
-	case c.Settings.Capture && shown:
+	if c.Settings.Capture && shown {
 		held = output
 		if last.cutShort {
 			lines = append(lines, report.CutShort)
 		}
-	case c.Settings.Capture && output.HasStdout() && c.Streams.StdoutIsDump():
-		lines = append(lines, report.DumpDiscarded)
 	}
 	if shown && last.noRetry != nil {
 		lines = append(lines, "not retried: "+last.noRetry.Error())

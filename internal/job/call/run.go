@@ -48,8 +48,8 @@ func (c *Call) run(stopped context.Context, g *grant, pings *alert.Pings) outcom
 func (c *Call) command() proc.Command {
 	s := c.Settings
 	command := proc.Command{Args: c.Args, Timeout: s.Timeout, EndSignal: s.TimeoutSignal, KillAfter: s.KillAfter}
-	if s.Timeout > 0 || c.takesLocks() {
-		command.Tree = proc.NewTree()
+	if isGuarded := s.Timeout > 0 || c.takesLocks(); isGuarded || s.IsLine() {
+		command.Tree, command.OnlyAfterTerm = proc.NewTree(), !isGuarded // a shell passes no TERM on
 	}
 	judged := len(s.FailOn) > 0 || s.FailOnStderr
 	switch {
@@ -57,10 +57,13 @@ func (c *Call) command() proc.Command {
 		command.Output = proc.NewOutput(proc.Capture, c.Streams, c.Log.Warn)
 	case s.Keep != config.KeepNone || judged:
 		command.Output = proc.NewOutput(proc.PassOn, c.Streams, c.Log.Warn)
+	case s.Retry > 0 && c.Streams.StdoutIsDump(): // only what has passed through cb is sure to be the attempt's own
+		command.Output = proc.NewOutput(proc.PassOn, c.Streams, c.Log.Warn)
+		command.Output.OnlyStdout = true
 	default:
 		return command
 	}
-	command.Output.Merged = s.IsLine() && !judged && c.Streams.AreOne()
+	command.Output.Merged, command.Output.Secrets = s.IsLine() && !judged && c.Streams.AreOne(), c.Secrets
 	return command
 }
 
@@ -123,7 +126,7 @@ func (c *Call) withDetails(last *attempt, output *proc.Output) breaker.Judged {
 		result.Details.Match = last.match
 	}
 	if last.exit.Err != nil {
-		result.Details.Output = last.exit.Err.Error()
+		result.Details.Output = c.Secrets().Text(last.exit.Err.Error())
 	} else if c.Settings.Keep != config.KeepNone {
 		if stdout, stderr := output.Ends(); stderr != "" {
 			result.Details.Output = stdout
@@ -153,7 +156,7 @@ func (c *Call) pingOf(last *attempt, output *proc.Output) alert.Result {
 	case breaker.Ignored:
 		ping.Line = report.Ignored(result.Entry())
 	case breaker.Failure:
-		ping.Line = c.cause(last, !c.Settings.Private)
+		ping.Line = c.Secrets().Text(c.cause(last, !c.Settings.Private))
 		if c.Settings.Keep != config.KeepNone {
 			ping.Output, _ = output.End()
 		}

@@ -16,6 +16,7 @@ import (
 	"cb/internal/config"
 	"cb/internal/console"
 	"cb/internal/job/proc"
+	"cb/internal/job/secret"
 	"cb/internal/test/testbed"
 	"cb/store"
 	"cb/store/file"
@@ -53,7 +54,7 @@ const (
 func newWorld(t *testing.T, path string, flags config.Flags) *world {
 	all := config.Flags{config.Store: path, config.FileFlag: os.DevNull, "threshold": "1"}
 	maps.Copy(all, flags)
-	settings, err := config.Load(all, config.Run, config.Circuit{Name: "j"})
+	settings, err := config.Source{Flags: all, Getenv: os.Getenv}.Load(config.Run, config.Circuit{Name: "j"})
 	testbed.Must(t, err)
 	w := &world{t: t, now: time.Now(), exit: proc.Exit{Code: ran}, before: func(string) fault { return none }}
 	log := console.Log{W: &w.said}
@@ -62,7 +63,7 @@ func newWorld(t *testing.T, path string, flags config.Flags) *world {
 	w.Store, cs.Store = cs.Store, steppedStore{cs.Store, w}
 	w.call = &Call{
 		Name: "j", Args: []string{"job"}, Settings: settings, Client: cs, Log: log, Streams: proc.NewStreams(),
-		Signals: proc.NewSignals(func(proc.Stop) {}), Clock: w,
+		Secrets: func() *secret.Set { return nil }, Signals: proc.NewSignals(func(proc.Stop) {}), Clock: w,
 		Runner: func(proc.Command, *proc.Signals) proc.Exit {
 			w.step("attempt")
 			return w.exit

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"cb/internal/human"
+	"cb/internal/job/secret"
 )
 
 const (
@@ -48,11 +48,14 @@ type Search struct {
 // Search begins a search.
 func (r *Rules) Search() *Search { return &Search{rules: r} }
 
-// Result gives the first forbidden line. It is final once the streams are closed.
-func (s *Search) Result() (line string, found bool) {
+// Result gives the start of the first forbidden line, with secrets masked. It is final once the streams are closed.
+func (s *Search) Result(secrets func() *secret.Set) (line string, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.line, s.found
+	if !s.found {
+		return "", false
+	}
+	return secrets().Head(s.line, shownBytes), true
 }
 
 // report notes a forbidden line. One that is blank tells nothing, and gives way to a later one.
@@ -60,7 +63,7 @@ func (s *Search) report(line []byte) (tells bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if strings.TrimSpace(s.line) == "" {
-		s.found, s.line = true, human.Head(string(line[:min(len(line), shownBytes)]), shownBytes)
+		s.found, s.line = true, string(line[:min(len(line), shownBytes+secret.Margin)])
 	}
 	return strings.TrimSpace(s.line) != ""
 }

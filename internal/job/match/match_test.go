@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"cb/internal/job/secret"
 )
 
 // search feeds the text to a stream in chunks of random sizes.
@@ -17,7 +19,7 @@ func search(rules *Rules, stderr bool, text string, dice *rand.Rand) (line strin
 		text = text[size:]
 	}
 	stream.Close()
-	return s.Result()
+	return s.Result(func() *secret.Set { return nil })
 }
 
 func rulesOf(expressions ...string) *Rules {

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"cb/internal/job/secret"
 )
 
 // Handling is what an Output does with what a command writes.
@@ -16,7 +18,7 @@ type Handling int
 
 // The ways to handle output. All of them keep its end in memory.
 const (
-	Capture  Handling = iota // until Show; what cannot be captured passes through
+	Capture  Handling = iota // until Show; a dump, and what cannot be captured, passes through
 	PassOn                   // at once; when the reader leaves, the command gets SIGPIPE
 	ToStderr                 // both streams as one, at once; when the reader leaves, the command goes on
 	OnlyEnd                  // both streams as one, and nowhere
@@ -28,26 +30,26 @@ const (
 	stderrStream
 )
 
-// KeptBytes is how much of the end of a run's output is kept.
-const KeptBytes = 32 << 10
-
-const lastErrorBytes = 1 << 10
-
 // Output takes what a job writes to stdout and stderr, in all its attempts. Its memory is constant.
 type Output struct {
 	// Merged gives the command one pipe for both streams, which is the only way to keep their
 	// exact order. All of it then counts as stderr.
 	Merged bool
 
+	// OnlyStdout leaves the command cb's own stderr.
+	OnlyStdout bool
+	// Secrets gives those to mask in what is kept. It may be nil.
+	Secrets func() *secret.Set
 	// Watch gives the watcher for a stream of an attempt, or nil. It may itself be nil.
 	Watch func(stderr bool) io.WriteCloser
 
-	handling Handling
-	streams  Streams
-	warn     func(error)
-	warnOnce sync.Once
-	pipes    []*pipe // of the current attempt
-	leftOpen []*pipe // of any, if their output still passes on
+	handling   Handling
+	streams    Streams
+	warn       func(error)
+	warnOnce   sync.Once
+	pipes      []*pipe   // of the current attempt
+	dumpBefore dumpState // the current attempt
+	leftOpen   []*pipe   // of any, if their output still passes on
 
 	mu       sync.Mutex
 	captured *spool     // nil if output is not, or no longer, captured
@@ -55,14 +57,13 @@ type Output struct {
 	lastByte [2]byte
 	lastFrom int
 	lastTime time.Time
-	both     tail
-	each     [2]tail // of the current attempt
+	kept     transcript
 	sizes    [2]int64
 }
 
 // NewOutput tells warn of output that goes another way than it should, from any goroutine.
 func NewOutput(handling Handling, streams Streams, warn func(error)) *Output {
-	o := &Output{handling: handling, streams: streams, warn: warn, both: tail{limit: KeptBytes}}
+	o := &Output{handling: handling, streams: streams, warn: warn}
 	if handling == Capture {
 		o.captured = &spool{}
 	}
@@ -80,11 +81,17 @@ func (o *Output) connect() (stdout, stderr *os.File, forked func()) {
 		return nil, nil, func() {}
 	}
 	o.mu.Lock()
-	o.each = [2]tail{{limit: lastErrorBytes}, {limit: lastErrorBytes}}
+	o.kept.beginAttempt()
 	o.mu.Unlock()
+	if o.streams.StdoutIsDump() {
+		o.dumpBefore = o.dumpState()
+	}
 
 	var inlets [2]*os.File
 	for _, stream := range []int{stderrStream, stdoutStream} {
+		if stream == stderrStream && o.OnlyStdout {
+			continue
+		}
 		if stream == stdoutStream && o.Merged {
 			inlets[stdoutStream] = inlets[stderrStream]
 		} else if p, err := newPipe(o, stream); err != nil {
@@ -107,10 +114,9 @@ func (o *Output) take(stream int, framed []byte) *Stream {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	chunk := framed[headRoom:]
-	o.both.add(chunk)
-	o.each[stream].add(chunk)
+	o.kept.add(stream, chunk)
 	o.lastTime = time.Now()
-	if o.captured != nil {
+	if o.captured != nil && !o.passesOn(stream) {
 		err := o.captured.add(stream, framed)
 		if err == nil {
 			o.lastByte[stream], o.lastFrom = chunk[len(chunk)-1], stream
@@ -150,15 +156,15 @@ func (o *Output) destination(stream int) *Stream {
 	return o.destinations()[stream]
 }
 
-// forgives reports whether the command may go on writing after its output met an error.
-func (o *Output) forgives(err error) bool {
-	o.warnOfLoss(err)
-	return o.handling != PassOn
+// passesOn reports whether a stream is passed on as if cb were not there. If that ends, the
+// command's pipe is closed.
+func (o *Output) passesOn(stream int) bool {
+	return o.handling == PassOn || o.handling == Capture && stream == stdoutStream && o.streams.StdoutIsDump()
 }
 
 // warnOfLoss tells of a failed write that the command would have seen for itself without cb.
 func (o *Output) warnOfLoss(err error) {
-	if err != nil && o.handling == PassOn && !errors.Is(err, syscall.EPIPE) {
+	if err != nil && o.passesOn(stdoutStream) && !errors.Is(err, syscall.EPIPE) {
 		o.warnOnce.Do(func() { o.warn(fmt.Errorf("some output is lost: %w", err)) })
 	}
 }
@@ -220,7 +226,7 @@ func (o *Output) Finish(matters bool, signals *Signals) (cutShort bool) {
 	for _, p := range o.pipes {
 		p.stop()
 		p.endWatch()
-		if p.open && (o.handling == PassOn || o.handling == ToStderr) {
+		if p.open && (o.passesOn(p.stream) || o.handling == ToStderr) {
 			o.leftOpen = append(o.leftOpen, p)
 			p.start()
 		} else if p.open {
@@ -242,27 +248,28 @@ func (o *Output) close(signals *Signals) {
 		p.stop()
 	}
 	o.streams.flush(signals)
-	o.warnOfLoss(cmp.Or(o.streams.Stdout.failure(), o.streams.Stderr.failure())) // the last write can fail after the command's end
+	o.warnOfLoss(cmp.Or(o.streams.Stdout.takeLoss(), o.streams.Stderr.takeLoss()))
 	for _, p := range o.leftOpen {
 		if p.open {
-			p.handOver([]*os.File{os.Stdout, os.Stderr}[p.stream])
+			p.handOver([]*Stream{o.streams.Stdout, o.streams.Stderr}[p.stream])
 		}
 	}
 	o.leftOpen = nil
 }
 
-// End gives the last KeptBytes of both streams, as they arrived, and reports whether there was more.
+// End gives the last KeptBytes of both streams, as they arrived and with secrets masked. It
+// reports whether there was more.
 func (o *Output) End() (text string, cut bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.both.last()
+	return o.kept.end(o.secrets())
 }
 
 // Ends gives the last 1 KiB that the latest attempt wrote to each stream.
 func (o *Output) Ends() (stdout, stderr string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.each[stdoutStream].text(), o.each[stderrStream].text()
+	return o.kept.endOfAttempt(stdoutStream, o.secrets()), o.kept.endOfAttempt(stderrStream, o.secrets())
 }
 
 // LastError is the end of the latest attempt's stderr, or of its stdout if that is all there was.
@@ -271,9 +278,9 @@ func (o *Output) LastError() string {
 	return cmp.Or(stderr, stdout)
 }
 
-// HasStdout reports whether anything that was written to stdout is held back.
-func (o *Output) HasStdout() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.captured != nil && o.sizes[stdoutStream] > 0
+func (o *Output) secrets() *secret.Set {
+	if o.Secrets == nil {
+		return nil
+	}
+	return o.Secrets()
 }

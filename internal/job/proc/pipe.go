@@ -33,7 +33,7 @@ func newPipe(output *Output, stream int) (*pipe, error) {
 	// a process that has the pipe can reach it that way.
 	_ = inlet.Chmod(0o622)
 	p := &pipe{output: output, stream: stream, inlet: inlet, outlet: outlet, ended: make(chan struct{})}
-	if output.handling == PassOn {
+	if output.passesOn(stream) {
 		p.readerLeft = output.destination(stream).readerLeft()
 	}
 	if output.Watch != nil {
@@ -115,7 +115,7 @@ func (p *pipe) forward(framed []byte) bool {
 	}
 	_ = to.awaitRoom(0, p.ended) // the next call gives the same error
 	err := to.awaitRoom(backlogAtTheEnd, p.stopping)
-	return err == nil || p.output.forgives(err)
+	return err == nil || !p.output.passesOn(p.stream)
 }
 
 // drain reads without waiting, and reports whether the pipe is still open. The bound is
@@ -140,13 +140,17 @@ func (p *pipe) drain(buf []byte) (open bool) {
 
 // handOver leaves a reader on the pipe for as long as a background child has it open.
 // Without one, that child would die of SIGPIPE at its next write. The reader writes to
-// the given file, or nowhere, and keeps no terminal, folder or other descriptor busy.
-func (p *pipe) handOver(to *os.File) {
+// the given stream, or nowhere, and keeps no terminal, folder or other descriptor busy.
+func (p *pipe) handOver(to *Stream) {
 	defer p.outlet.Close()
-	reader := exec.Command(Shell, "-c", "exec cat")
+	script := "exec cat"
+	if to != nil && to.purpose() == forMessages {
+		script = "cat; [ $? = 1 ] && exec cat >/dev/null" // it reads on after a write has failed
+	}
+	reader := exec.Command(Shell, "-c", script)
 	reader.Stdin, reader.Dir, reader.Env = p.outlet, "/", []string{"PATH=" + defaultPath + ":" + os.Getenv("PATH")}
 	if to != nil {
-		reader.Stdout = to
+		reader.Stdout = map[int]*os.File{1: os.Stdout, 2: os.Stderr}[to.fd]
 	}
 	reader.ExtraFiles = make([]*os.File, 253) // closes 3 to 255, the descriptors that shells use
 	reader.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -26,10 +26,11 @@ type Command struct {
 
 	// Tree makes the command's descendants part of the job. They are ended with it at the
 	// timeout, when it dies of a signal, and when it ends after cb has passed TERM on.
-	Tree      *Tree
-	Timeout   time.Duration  // 0 is off; it needs a Tree
-	EndSignal syscall.Signal // what the tree gets first; 0 is TERM
-	KillAfter time.Duration
+	Tree          *Tree
+	OnlyAfterTerm bool           // the command's death by another signal does not end the tree
+	Timeout       time.Duration  // 0 is off; it needs a Tree
+	EndSignal     syscall.Signal // what the tree gets first; 0 is TERM
+	KillAfter     time.Duration
 }
 
 // Exit is how a command ended.
@@ -95,7 +96,7 @@ func (c Command) Run(signals *Signals) Exit {
 		exit.Code = status.ExitStatus()
 	}
 	exit.Duration = time.Since(began)
-	if c.Tree != nil && !exit.TimedOut && (status.Signaled() || passedTerm) {
+	if c.Tree != nil && !exit.TimedOut && (passedTerm || status.Signaled() && !c.OnlyAfterTerm) {
 		endTree()
 	}
 	exit.DiedOfCtrlC = exit.Signal == syscall.SIGINT && (exit.Interrupted || signals.awaitInterrupt())

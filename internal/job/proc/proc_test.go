@@ -49,7 +49,7 @@ func TestATimeoutEndsTheWholeTree(t *testing.T) {
 func TestTheEndsOfTheStreams(t *testing.T) {
 	const script = "echo a; echo b >&2; echo c"
 	_, apart := runScript(t, script, nil)
-	if stdout, stderr := apart.Ends(); stdout != "a\nc\n" || stderr != "b\n" || apart.LastError() != stderr || !apart.HasStdout() {
+	if stdout, stderr := apart.Ends(); stdout != "a\nc\n" || stderr != "b\n" || apart.LastError() != stderr {
 		t.Errorf("apart they are %q and %q", stdout, stderr)
 	}
 	_, merged := runScript(t, script, func(c *Command) { c.Output.Merged = true })

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -26,14 +27,6 @@ func (Streams) AreOne() bool {
 	stdout, _ := os.Stdout.Stat()
 	stderr, _ := os.Stderr.Stat()
 	return os.SameFile(stdout, stderr)
-}
-
-// StdoutIsDump reports whether stdout looks like the place for a command's product: a
-// regular file that is neither stderr too nor a log that is appended to.
-func (s Streams) StdoutIsDump() bool {
-	info, err := os.Stdout.Stat()
-	flags, _ := unix.FcntlInt(1, unix.F_GETFL, 0)
-	return err == nil && info.Mode().IsRegular() && flags&unix.O_APPEND == 0 && !s.AreOne()
 }
 
 // Close waits until all is written. Then it sees to it that what background children
@@ -73,6 +66,7 @@ type Stream struct {
 	fd      int
 	file    func() (*os.File, error)
 	written atomic.Int64
+	purpose func() purpose
 
 	readerLeft func() <-chan struct{} // watchReader, once
 
@@ -82,7 +76,8 @@ type Stream struct {
 	shrunk  chan struct{} // closed when a piece has been written
 	emptied chan struct{} // closed while there is nothing to write
 	midLine bool          // once all is written
-	err     error         // the first; after it, all is discarded
+	err     error         // that has ended the stream; after it, all is discarded
+	loss    error         // the first that nobody has been told of
 }
 
 type piece struct {
@@ -93,6 +88,10 @@ type piece struct {
 func newStream(fd int) *Stream {
 	s := &Stream{fd: fd, shrunk: make(chan struct{}), emptied: make(chan struct{})}
 	close(s.emptied)
+	s.purpose = func() purpose { return forMessages }
+	if fd == 1 {
+		s.purpose = sync.OnceValue(purposeOfStdout)
+	}
 	s.readerLeft = sync.OnceValue(s.watchReader)
 	s.file = sync.OnceValues(func() (*os.File, error) {
 		duplicate, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3)
@@ -194,7 +193,14 @@ func (s *Stream) drain() {
 		}
 		next.Close()
 		s.mu.Lock()
-		s.backlog, s.err = s.backlog-next.size, err
+		s.backlog -= next.size
+		if err != nil && s.err == nil {
+			s.loss = cmp.Or(s.loss, err)
+			// Messages are tried again with the next write, since the job may be the one to free the disk.
+			if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) || s.purpose() != forMessages {
+				s.err = err
+			}
+		}
 		close(s.shrunk)
 		s.shrunk = make(chan struct{})
 	}
@@ -207,11 +213,19 @@ func (s *Stream) idle() <-chan struct{} {
 	return s.emptied
 }
 
-// failure gives the error that has ended the stream, if one has.
-func (s *Stream) failure() error {
+// takeLoss gives the error of the first write that has failed since it was last asked.
+func (s *Stream) takeLoss() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.err
+	err, s.loss = s.loss, nil
+	return err
+}
+
+// reopen lets the stream try again after an error has ended it.
+func (s *Stream) reopen() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.err, s.loss = nil, nil
 }
 
 // awaitRoom waits until the backlog is down to limit, or until cancel is closed. It

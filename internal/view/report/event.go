@@ -105,12 +105,8 @@ func quoted(line string) string {
 	return ": " + line
 }
 
-// These follow a run whose output was held back.
-const (
-	CutShort      = "the output is cut short: a background process was still writing when cb stopped reading"
-	DumpDiscarded = "warning: stdout is a file, but a quiet run discards its output; put the redirection inside the command, " +
-		"as in sh -c 'COMMAND >FILE', or append to a log with >>"
-)
+// CutShort follows a run whose output was held back.
+const CutShort = "the output is cut short: a background process was still writing when cb stopped reading"
 
 // TimedOut tells of a run that cb ended, or tried to.
 func TimedOut(took time.Duration, survivors bool) string {

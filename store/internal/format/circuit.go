@@ -97,6 +97,14 @@ func circuitFields(f *wire.Fields, c *breaker.Circuit) {
 	f.Struct(49, func(f *wire.Fields) { pastFields(f, &c.Past) })
 	f.Bool(50, &c.Stall.Lasting)
 	f.Struct(51, func(f *wire.Fields) { incidentFields(f, &c.Incident) })
+	jobField(f, 52, &c.Job)
+}
+
+func jobField(f *wire.Fields, tag wire.Tag, j *breaker.Job) {
+	f.Struct(tag, func(f *wire.Fields) {
+		f.String(1, (*string)(&j.Kind))
+		f.String(2, &j.Owner)
+	})
 }
 
 func incidentFields(f *wire.Fields, in *breaker.Incident) {

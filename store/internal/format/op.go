@@ -141,6 +141,8 @@ func callerField(f *wire.Fields, tag wire.Tag, c *breaker.Caller) {
 		f.Bool(8, &c.SetsSchedule)
 		timetableField(f, 9, &c.Timetable)
 		f.Duration(10, &c.Grace)
+		f.String(11, (*string)(&c.Kind))
+		f.String(12, &c.Owner)
 	})
 }
 

@@ -62,6 +62,10 @@ func (old *retired) repair(c *breaker.Circuit) {
 	old.repairLastFailure(c)
 	repairWaiver(c)
 	repairQueues(c)
+	// Nothing said that a circuit was a line's, but cb run stores no command under a name that it is given.
+	if breaker.IsLineName(c.Name) && (c.Command != "" || c.Schedule.Crontab != "") {
+		c.Job.Kind = breaker.Line
+	}
 }
 
 func (old *retired) fields(f *wire.Fields) {
