@@ -25,7 +25,7 @@ const systemHelp = "lines have a user field, as is assumed for /etc/crontab and 
 // declareCron gives a command the flag --cron, whose value is for daemon.Find.
 func declareCron(c *cobra.Command) *string {
 	names := crontab.DialectNames()
-	name := c.Flags().String("cron", "", "read as this `cron` does: "+strings.Join(names, ", ")+"; by default, the host's")
+	name := c.Flags().String("cron", "", "read as the cron of this `name` does: "+strings.Join(names, ", ")+"; by default, the host's")
 	_ = c.RegisterFlagCompletionFunc("cron", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return name
 }
