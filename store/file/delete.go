@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	bolt "go.etcd.io/bbolt"
+
 	"cb/internal/breaker"
 	"cb/store"
 	"cb/store/internal/format"
@@ -15,8 +17,9 @@ import (
 // Work that can be large is done in steps, each under a lock of its own, so that no call
 // waits for long. The pause lets those in that were waiting.
 const (
-	stepBytes = 2 << 20
-	stepPause = 5 * time.Millisecond
+	stepBytes       = 2 << 20
+	deleteStepBytes = 5 << 20 // more, since deleted values are not written, and each step rewrites a growing list of free pages
+	stepPause       = 5 * time.Millisecond
 )
 
 // mergeReach is how many pages away a deletion can make bbolt look: a page merges with
@@ -46,7 +49,7 @@ func (s *Store) Delete(ctx context.Context, names []string, test func(*breaker.C
 // deleteSome does one step, and returns the names that are left for the next.
 func (t *tx) deleteSome(names []string, test func(*breaker.Circuit, time.Time) bool, newer *store.UnreadableError) (gone, rest []string, _ error) {
 	size, at := 0, now()
-	for rest = names; len(rest) > 0 && size < stepBytes; rest = rest[1:] {
+	for rest = names; len(rest) > 0 && size < deleteStepBytes; rest = rest[1:] {
 		record, err := t.get(circuitsBucket, []byte(rest[0]))
 		if err != nil {
 			return nil, nil, err
@@ -60,10 +63,8 @@ func (t *tx) deleteSome(names []string, test func(*breaker.Circuit, time.Time) b
 			continue
 		}
 		gone = append(gone, c.Name)
-		err = t.eachOf(c.Name, func(bucket string, key, value []byte) {
-			size += len(key) + len(value)
-			t.writes = append(t.writes, write{bucket: bucket, key: bytes.Clone(key)})
-		})
+		n, err := t.erase(c.Name)
+		size += n
 		if err != nil {
 			return nil, nil, err
 		}
@@ -71,15 +72,38 @@ func (t *tx) deleteSome(names []string, test func(*breaker.Circuit, time.Time) b
 	return gone, rest, t.commit()
 }
 
-// eachOf visits all that is stored of a circuit, and checks the pages that deleting it needs.
-func (t *tx) eachOf(name string, visit func(bucket string, key, value []byte)) error {
+// erase notes all that is stored of a circuit for deletion, and checks the pages that bbolt will
+// read for that. It returns the bytes that are to go.
+func (t *tx) erase(name string) (total int, _ error) {
 	for bucket, span := range spansOf(name) {
 		span.Margin = mergeReach
+		size := 0
 		err := t.each(bucket, span, func(key, value []byte) error {
-			visit(bucket, key, value)
+			size += len(key) + len(value)
 			return nil
 		})
 		if err != nil {
+			return 0, err
+		}
+		if size > 0 {
+			t.writes = append(t.writes, write{bucket: bucket, key: span.First, last: span.Last})
+		}
+		total += size
+	}
+	return total, nil
+}
+
+// deleteRange goes backwards, since after a deletion a cursor's Next passes over a key.
+func deleteRange(bucket *bolt.Bucket, first, last []byte) error {
+	cursor := bucket.Cursor()
+	key, _ := cursor.Seek(last)
+	if key == nil {
+		key, _ = cursor.Last()
+	} else if !bytes.Equal(key, last) {
+		key, _ = cursor.Prev()
+	}
+	for ; key != nil && bytes.Compare(key, first) >= 0; key, _ = cursor.Prev() {
+		if err := cursor.Delete(); err != nil {
 			return err
 		}
 	}

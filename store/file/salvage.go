@@ -62,7 +62,7 @@ func (s *stock) copyTo(t *tx) error {
 		if value == nil || !s.hasRecord[circuit] && !isEndedKey(key) {
 			return nil
 		}
-		writes = append(writes, write{bucket, key, value})
+		writes = append(writes, write{bucket: bucket, key: key, value: value})
 		if size += len(key) + len(value); size >= stepBytes {
 			return flush()
 		}

@@ -135,7 +135,7 @@ func (t *tx) moveBelow(size int64, bucket string, from []byte) (next []byte, _ e
 		}
 		read += len(key) + len(value)
 		if reach > size {
-			t.writes = append(t.writes, write{bucket, bytes.Clone(key), bytes.Clone(value)})
+			t.writes = append(t.writes, write{bucket: bucket, key: bytes.Clone(key), value: bytes.Clone(value)})
 		}
 		return nil
 	})

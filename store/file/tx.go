@@ -38,10 +38,11 @@ type tx struct {
 	err     error // the first that put met
 }
 
-// write is a value to put or, if it is nil, a key to delete.
+// write is a value to put or, if it is nil, the keys from key to last to delete.
 type write struct {
 	bucket     string
 	key, value []byte
+	last       []byte
 }
 
 // transact runs op on the state file. Where there is no store yet it makes one
@@ -139,7 +140,7 @@ func (t *tx) initialise() (err error) {
 			}
 		}
 		key := []byte(formatKey)
-		return write{metaBucket, key, wire.Seal(wire.CurrentVersion, key, nil)}.apply(b)
+		return write{bucket: metaBucket, key: key, value: wire.Seal(wire.CurrentVersion, key, nil)}.apply(b)
 	})
 	if err != nil {
 		return err
@@ -179,7 +180,7 @@ func (t *tx) put(bucket string, key, value []byte) {
 	if bucket != t.checked.bucket || !bytes.Equal(key, t.checked.key) {
 		t.err = cmp.Or(t.err, t.each(bucket, pages.Key(key), nil))
 	}
-	t.writes = append(t.writes, write{bucket, key, value})
+	t.writes = append(t.writes, write{bucket: bucket, key: key, value: value})
 }
 
 // number reads what putNumber wrote, or 0.
@@ -259,7 +260,7 @@ func (w write) apply(b *bolt.Tx) (err error) {
 		}
 	}
 	if w.value == nil {
-		return bucket.Delete(w.key)
+		return deleteRange(bucket, w.key, w.last)
 	}
 	return bucket.Put(w.key, w.value)
 }

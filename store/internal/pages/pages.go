@@ -17,13 +17,14 @@ import (
 
 // File is a bbolt file that nobody is changing.
 type File struct {
-	file    io.ReaderAt
-	size    int // of a page
-	count   uint64
-	free    []uint64          // sorted
-	buckets map[string][]byte // each bucket's value in the root
-	margins map[edge]bool     // those that have been checked
-	spare   []page            // to read into
+	file     io.ReaderAt
+	size     int // of a page
+	count    uint64
+	free     []uint64          // sorted
+	buckets  map[string][]byte // each bucket's value in the root
+	margins  map[edge]bool     // those that have been checked
+	branches map[uint64]node   // those that have been read, since every search passes through some
+	spare    []page            // to read into
 
 	meta          meta
 	freelistPages uint64 // how many the list of free pages takes up
@@ -40,7 +41,7 @@ func Open(r io.ReaderAt, fileSize int64, buckets ...string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &File{file: r, meta: m, size: m.pageSize, count: m.pages, buckets: map[string][]byte{}, Unlisted: m.freelist == noFreelist}
+	p := &File{file: r, meta: m, size: m.pageSize, count: m.pages, buckets: map[string][]byte{}, branches: map[uint64]node{}, Unlisted: m.freelist == noFreelist}
 	w := walker{File: p, visit: func(e element) error {
 		if e.isBucket {
 			p.buckets[string(e.key)] = bytes.Clone(e.value)

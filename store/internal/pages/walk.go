@@ -55,7 +55,7 @@ func (p *File) Walk(bucket string, keys Span, visit func(key, value []byte, reac
 	case root != 0 && len(inline) == 0:
 		return w.descend(element{child: root}, 0)
 	case root == 0 && len(inline) >= pageHeaderSize && inline.id() == 0 && inline.kind() == leafPage:
-		return w.enter(inline, nil, 0)
+		return w.enter(p.parse(inline), nil, 0)
 	}
 	return Damagef("bucket %s has a bad header", bucket)
 }
@@ -75,19 +75,38 @@ func (w *walker) descend(parent element, depth int) error {
 	if depth > maxDepth {
 		return Damagef("the pages form a loop")
 	}
-	pg, err := w.read(parent.child, maxTreePage)
-	if err != nil {
-		return err
+	n, known := w.branches[parent.child]
+	if !known {
+		pg, err := w.read(parent.child, maxTreePage)
+		if err != nil {
+			return err
+		}
+		if n = w.parse(pg); pg.kind() == branchPage {
+			w.branches[parent.child] = n
+		} else {
+			defer w.recycle(pg)
+		}
 	}
-	defer w.recycle(pg)
-	w.reach = max(w.reach, int64(pg.id())*int64(w.size)+int64(len(pg)))
-	return w.enter(pg, parent.key, depth)
+	w.reach = max(w.reach, int64(n.id())*int64(w.size)+int64(len(n.page)))
+	return w.enter(n, parent.key, depth)
+}
+
+// node is a page with its elements.
+type node struct {
+	page
+	elements []element
+	sound    bool
+}
+
+func (p *File) parse(pg page) node {
+	elements, sound := p.elements(pg)
+	return node{pg, elements, sound}
 }
 
 // enter walks a page, which must begin with the key that its parent has for it.
-func (w *walker) enter(pg page, firstKey []byte, depth int) error {
-	elements, ok := w.elements(pg)
-	if !ok || firstKey != nil && (len(elements) == 0 || !bytes.Equal(elements[0].key, firstKey)) {
+func (w *walker) enter(pg node, firstKey []byte, depth int) error {
+	elements := pg.elements
+	if !pg.sound || firstKey != nil && (len(elements) == 0 || !bytes.Equal(elements[0].key, firstKey)) {
 		return Damagef("page %d is malformed", pg.id())
 	}
 	if pg.kind() == branchPage {
