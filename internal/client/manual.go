@@ -171,34 +171,41 @@ func (s *Selection) Forget(idle time.Duration, done, spared func(name string)) e
 	}
 	var chosen []string
 	var bad unreadable
+	flush := func() error {
+		slices.Sort(chosen)
+		deleted, err := s.delete(chosen, goes)
+		for _, name := range deleted {
+			done(name)
+		}
+		chosen = nil
+		return bad.gather(err)
+	}
+	choose := func(name string) error {
+		if chosen = append(chosen, name); len(chosen) < store.Batch {
+			return nil
+		}
+		return flush()
+	}
 	err := s.Each(func(c *breaker.Snapshot) error {
 		if goes(&c.Circuit, c.Now) {
-			chosen = append(chosen, c.Name)
-		} else if idle == 0 {
+			return choose(c.Name)
+		}
+		if idle == 0 {
 			spared(c.Name)
 		}
 		return nil
 	})
-	if bad.gather(err) != nil {
+	err = bad.gather(err)
+	for _, name := range s.exact {
+		if err == nil && idle == 0 && bad.has(name) {
+			delete(bad.Causes, name) // the store names it again if it stays
+			err = choose(name)
+		}
+	}
+	if err != nil {
 		return err
 	}
-	for name := range bad.Causes {
-		if idle == 0 && s.isExact(name) {
-			chosen = append(chosen, name)
-			delete(bad.Causes, name) // the store names it again if it stays
-		}
-	}
-	slices.Sort(chosen)
-	for batch := range slices.Chunk(chosen, store.Batch) {
-		deleted, err := s.delete(batch, goes)
-		for _, name := range deleted {
-			done(name)
-		}
-		if bad.gather(err) != nil {
-			return err
-		}
-	}
-	return bad.report(s.Client)
+	return cmp.Or(flush(), bad.report(s.Client))
 }
 
 // delete returns the circuits that are gone for good.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"cb/internal/breaker"
 	"cb/internal/hint"
@@ -127,8 +128,7 @@ func (s *Selection) isExact(name string) bool {
 // the rest, and are named by a *store.UnreadableError in the end. Any other error ends the visits.
 func (s *Selection) Each(visit func(*breaker.Snapshot) error) error {
 	var bad unreadable
-	for batch := range slices.Chunk(s.Names, store.Batch) {
-		l, err := s.Read(context.Background(), batch...)
+	for l, err := range s.batches {
 		if bad.gather(err) != nil {
 			return err
 		}
@@ -143,6 +143,25 @@ func (s *Selection) Each(visit func(*breaker.Snapshot) error) error {
 		}
 	}
 	return bad.report(s.Client)
+}
+
+// batches reads the circuits a batch at a time. A server is asked for the next batch while the
+// caller works on this one. A file is not, since the two would only wait for each other's lock.
+func (s *Selection) batches(yield func(store.Listing, error) bool) {
+	var previous func() (store.Listing, error)
+	for batch := range slices.Chunk(s.Names, store.Batch) {
+		read := sync.OnceValues(func() (store.Listing, error) { return s.Read(context.Background(), batch...) })
+		if !s.Local {
+			go read() //nolint:errcheck // the second call gives the error
+		}
+		if previous != nil && !yield(previous()) {
+			return
+		}
+		previous = read
+	}
+	if previous != nil {
+		yield(previous())
+	}
 }
 
 func (s *Selection) snapshot(c *breaker.Circuit, l store.Listing) *breaker.Snapshot {

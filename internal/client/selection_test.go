@@ -167,3 +167,33 @@ func TestOwnRecordsAreFoundOnlyByAskingForThem(t *testing.T) {
 		storetest.Equal(t, "own with "+prefix, f.describe(own, runCount), want)
 	}
 }
+
+func TestManyBatchesAreVisitedInOrderAndForgotten(t *testing.T) {
+	for kind, where := range map[string]func(*testing.T) string{
+		"file":   func(t *testing.T) string { return filepath.Join(t.TempDir(), "state.db") },
+		"server": func(t *testing.T) string { return testbed.StartRedis(t).URL() },
+	} {
+		t.Run(kind, func(t *testing.T) {
+			cl, err := Open(Options{Where: where(t), IsServer: kind == "server", Timeout: time.Minute})
+			must(t, err)
+			defer cl.Store.Close()
+			var changes []store.Change
+			var names, want, forgotten []string
+			for i := range 2*store.Batch + 1 {
+				name := fmt.Sprintf("job%04d", i)
+				names, want = append(names, name), append(want, name+":1")
+				changes = append(changes, store.Change{Name: name, Op: storetest.Result(breaker.Success, 0)})
+			}
+			events, err := cl.ApplyAll(t.Context(), changes)
+			must(t, err)
+			for i := range events {
+				storetest.Equal(t, "the event's circuit", events[i].Circuit.Name, names[i])
+			}
+			f := fixture{cl, t}
+			f.equal("entries", want, f.describe(f.choose(""), func(c *breaker.Snapshot) any { return c.Entries }))
+			must(t, f.choose("*").Forget(0, func(name string) { forgotten = append(forgotten, name) }, nil))
+			f.equal("forgotten", forgotten, strings.Join(names, " "))
+			f.equal("left", f.choose("").Names, "")
+		})
+	}
+}
