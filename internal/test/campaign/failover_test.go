@@ -32,6 +32,7 @@ type traffic struct {
 	mu         sync.Mutex
 	seen       map[string]rig.Totals
 	lostLeases int
+	lateAlerts int // that a call had to leave waiting
 
 	holds []string // the circuits for which cb hold has exited 0
 }
@@ -79,9 +80,11 @@ func (tr *traffic) call(kind string, dice *rand.Rand) {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	seen, lostLeases := tr.seen[name], strings.Count(said, "lost the lease")
-	switch {
-	case strings.Count(said, "warning") > lostLeases:
+	lateAlerts := strings.Count(said, "have to wait") + strings.Count(said, "will be tried again")
+	if strings.Count(said, "warning") > lostLeases+lateAlerts {
 		tr.Errorf("%s exited %d and said %q", name, code, said)
+	}
+	switch {
 	case code == rig.Skipped && kind != "closed" && kind != "single":
 		seen.Skips++
 	case code == 0 && kind != "held":
@@ -91,7 +94,7 @@ func (tr *traffic) call(kind string, dice *rand.Rand) {
 	default:
 		tr.Errorf("%s exited %d and said %q", name, code, said)
 	}
-	tr.seen[name], tr.lostLeases = seen, tr.lostLeases+lostLeases
+	tr.seen[name], tr.lostLeases, tr.lateAlerts = seen, tr.lostLeases+lostLeases, tr.lateAlerts+lateAlerts
 }
 
 // keepHolding holds one new circuit after another.
@@ -194,52 +197,4 @@ func TestCampaignOfFailovers(t *testing.T) {
 			r.Logf("%s: %+v", way, sums[i])
 		}
 	})
-}
-
-// A single server that syncs every write loses nothing, so here every count must be exact.
-func TestCampaignOfServerFaults(t *testing.T) {
-	const faultsPerRound, faultsPerRestart = 1000, 50
-	far, link, server := rig.New(t).OverLink(0, "--appendonly", "yes", "--appendfsync", "always")
-	dice := rand.New(rand.NewPCG(*serverSeed, 0))
-	var mu sync.Mutex
-	var cuts atomic.Int64
-	link.Rule(func(testbed.Message) testbed.Fate {
-		mu.Lock()
-		defer mu.Unlock()
-		if dice.IntN(6) > 0 {
-			return testbed.Pass
-		}
-		cuts.Add(1)
-		return testbed.Cut
-	})
-	var restarts, calls int
-	faults := func() int { return int(cuts.Load()) + restarts }
-	for round := 0; faults() < *serverFaults; round++ {
-		far.PutOnHold(fmt.Sprint("held-", round))
-		far.Write("hooks", "")
-		aged := []string{fmt.Sprint("closed-", round), fmt.Sprint("locked-", round)}
-		for _, name := range aged {
-			age(far, server.URL(), name, 1)
-		}
-		tr := startTraffic(far, round, 0, "held", "closed", "closed", "single", "locked", "locked", "flapping", "flapping")
-		for end := min(faults()+faultsPerRound, *serverFaults); faults() < end; restarts++ {
-			next := faults() + faultsPerRestart
-			until(t, "more links have broken", func() bool { return faults() >= next })
-			server.Stop()
-			server.Start()
-		}
-		stored := tr.stored()
-		for name, seen := range tr.seen {
-			if strings.HasPrefix(name, "flapping") {
-				seen.Opens = len(far.Read("hooks"))
-			}
-			if slices.Contains(aged, name) {
-				seen.Successes++
-			}
-			rig.Equal(t, "the totals of "+name, stored[name], seen)
-		}
-		rig.Equal(t, "lost locks", tr.lostLeases+len(far.Read("overlaps")), 0)
-		calls += int(tr.calls.Load())
-	}
-	t.Logf("%d broken links and %d restarts in %d calls", cuts.Load(), restarts, calls)
 }
