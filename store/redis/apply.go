@@ -189,11 +189,11 @@ func (s *Store) save(ctx context.Context, applied []*pending) {
 	}
 	args.InDoubt = s.inDoubt()
 	reply, used, err := s.try(ctx, saveScript.request(args))
+	hadLease, err := saveScript.result(reply, err)
 	if err != nil {
 		s.unanswered.Add(1)
 		s.hangUp(used)
 	}
-	hadLease := saveScript.result(reply)
 	for i, p := range sent {
 		if r := p.stillToDeregister(); r != nil && err == nil {
 			r.gone.Store(true)

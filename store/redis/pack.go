@@ -2,6 +2,7 @@ package redis
 
 import (
 	"encoding/binary"
+	"errors"
 	"reflect"
 	"time"
 )
@@ -56,32 +57,42 @@ func appendHead(out []byte, kind byte, size int) []byte {
 	return binary.BigEndian.AppendUint32(append(out, kind), uint32(size))
 }
 
+var errOddReply = errors.New("the server's reply is not what cb's script returns")
+
 // unpack fills a result from a script's reply. What is missing from the reply, or is Lua's
 // false, stays zero.
-func unpack(reply, result any) { fill(reflect.ValueOf(result).Elem(), reply) }
+func unpack(reply, result any) error { return fill(reflect.ValueOf(result).Elem(), reply) }
 
-func fill(v reflect.Value, reply any) {
-	switch reply := reply.(type) {
-	case int64:
-		if v.Kind() == reflect.Bool {
-			v.SetBool(reply == 1)
-		} else {
-			v.SetInt(reply)
-		}
-	case string:
-		if v.Kind() == reflect.String {
-			v.SetString(reply)
-		} else {
-			v.SetBytes([]byte(reply))
-		}
-	case []any:
-		part := v.Field
-		if v.Kind() == reflect.Slice {
-			v.Set(reflect.MakeSlice(v.Type(), len(reply), len(reply)))
-			part = v.Index
-		}
-		for i, item := range reply {
-			fill(part(i), item)
+func fill(v reflect.Value, reply any) error {
+	number, isNumber := reply.(int64)
+	text, isText := reply.(string)
+	list, isList := reply.([]any)
+	switch kind, wantsBytes := v.Kind(), v.Type() == reflect.TypeFor[[]byte](); {
+	case reply == nil:
+	case isNumber && kind == reflect.Bool:
+		v.SetBool(number == 1)
+	case isNumber && kind == reflect.Int:
+		v.SetInt(number)
+	case isText && kind == reflect.String:
+		v.SetString(text)
+	case isText && wantsBytes:
+		v.SetBytes([]byte(text))
+	case isList && kind == reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), len(list), len(list)))
+		return fillEach(v.Index, list)
+	case isList && kind == reflect.Struct && len(list) <= v.NumField():
+		return fillEach(v.Field, list)
+	default:
+		return errOddReply
+	}
+	return nil
+}
+
+func fillEach(part func(int) reflect.Value, list []any) error {
+	for i, item := range list {
+		if err := fill(part(i), item); err != nil {
+			return err
 		}
 	}
+	return nil
 }

@@ -68,23 +68,23 @@ func (s *Store) Query(ctx context.Context, q store.Query) (v store.View, err err
 func (s *Store) query(ctx context.Context, args queryArgs) (last *queried, err error) {
 	s.watch(ctx, func() (unsure bool) {
 		args.Watching = last != nil
+		var found *queried
 		q := queryScript.request(args)
-		q.check = refusalIn
-		reply, fault := s.send(ctx, q)
-		if last != nil && fault != nil {
-			return false // a hold that was read is not forgotten if a later look fails
+		q.check = func(reply any) error {
+			answer, err := queryScript.result(reply, nil)
+			if err != nil {
+				return err
+			}
+			if found = &answer; answer.Refusal != "" {
+				return errors.New(answer.Refusal)
+			}
+			return nil
 		}
-		if err = fault; reply != nil {
-			last = new(queryScript.result(reply))
+		_, fault := s.send(ctx, q)
+		if last == nil || fault == nil { // a hold that was read is not forgotten if a later look fails
+			last, err = found, fault
 		}
-		return err == nil && last.Unsure
+		return fault == nil && found.Unsure
 	})
 	return last, err
-}
-
-func refusalIn(reply any) error {
-	if text := queryScript.result(reply).Refusal; text != "" {
-		return errors.New(text)
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"fmt"
@@ -60,23 +61,22 @@ func (sc script[A, R]) request(args A) request {
 	return request{source: sc.source(), args: pack(args)}
 }
 
-func (sc script[A, R]) result(reply any) (result R) {
-	unpack(reply, &result)
-	return result
+// result decodes what came of a request.
+func (sc script[A, R]) result(reply any, err error) (result R, _ error) {
+	err = cmp.Or(err, unpack(reply, &result))
+	return result, err
 }
 
 // run sends a plain request.
 func (sc script[A, R]) run(ctx context.Context, s *Store, args A) (R, error) {
-	reply, err := s.send(ctx, sc.request(args))
-	return sc.result(reply), err
+	return sc.result(s.send(ctx, sc.request(args)))
 }
 
 // write sends a request that changes a circuit.
 func (sc script[A, R]) write(ctx context.Context, s *Store, args A) (R, error) {
 	q := sc.request(args)
 	q.changes = true
-	reply, err := s.send(ctx, q)
-	return sc.result(reply), err
+	return sc.result(s.send(ctx, q))
 }
 
 // keepAlive sends the request that renews a lease or a registration. Its tries come faster as
@@ -86,6 +86,5 @@ func (sc script[A, R]) keepAlive(ctx context.Context, s *Store, args A) (R, erro
 	defer cancel()
 	q := sc.request(args)
 	q.hurry = true
-	reply, err := s.send(ctx, q)
-	return sc.result(reply), err
+	return sc.result(s.send(ctx, q))
 }
