@@ -65,6 +65,9 @@ func (w *Watchdog) readPlan(sources []string, system bool) (*plan, error) {
 	reader := jobs.NewReader(w.Cron, w.Settings.Flags, w.Settings.Location(), client.ServerName)
 	for _, source := range sources {
 		tab, err := reader.Read(source, system)
+		for _, line := range tab.Lines {
+			line.Problems = nil // they can take a third of a pass's memory, and tab has what follows from them
+		}
 		key := p.owner + tab.Key
 		p.complete[key] = errors.Is(err, jobs.ErrNoCrontab) || err == nil && tab.Untrusted == "" && tab.Ignored == nil && tab.Refused == ""
 		switch {
