@@ -15,7 +15,7 @@ import (
 
 type historyOptions struct {
 	words        []string
-	since        past.Since
+	since        past.When
 	sinceGiven   bool
 	failed, json bool
 }
@@ -36,7 +36,7 @@ which has the time of the last.`,
 			if o.words, err = circuitWords(c, args); err != nil {
 				return err
 			}
-			if o.since, err = ownFlag(c, "since", parseSince); err != nil {
+			if o.since, err = ownFlag(c, "since", parseWhen); err != nil {
 				return err
 			}
 			if o.sinceGiven = c.Flag("since").Changed; !o.sinceGiven && len(o.words) == 0 {

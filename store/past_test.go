@@ -51,7 +51,7 @@ func summaryOf(t *testing.T, s store.Store, name string, from breaker.Date) (fou
 	t.Helper()
 	chosen, err := (&client.Client{Store: s, Timeout: time.Minute}).Select([]string{name})
 	testbed.Must(t, err)
-	testbed.Must(t, chosen.Summaries(past.Since{At: from.Start()}, func(s *past.Summary) error {
+	testbed.Must(t, chosen.Summaries(past.Period{First: from, Last: breaker.DateOf(time.Now())}, func(s *past.Summary) error {
 		found = s
 		return nil
 	}))
@@ -156,28 +156,31 @@ func TestAReportIsAPlainRecountOfEveryCall(t *testing.T) {
 func (r *recount) check(t *testing.T, got *past.Summary, dates []breaker.Date) {
 	var days []breaker.Day
 	for _, date := range dates[max(len(dates)-breaker.KeptDays, 0):] {
-		if date >= got.From {
+		if date >= got.Period.First {
 			days = append(days, r.days[date])
 		}
 	}
 	for i := range got.Days {
 		got.Days[i].Serial = 0
 	}
-	if !slices.Equal(got.Days, days) {
-		t.Errorf("%s from %d: the days are\n%v, want\n%v", got.Circuit.Name, got.From, got.Days, days)
+	if len(got.Days)+len(days) > 0 && !reflect.DeepEqual(got.Days, days) {
+		t.Errorf("%s from %d: the days are\n%v, want\n%v", got.Circuit.Name, got.Period.First, got.Days, days)
 	}
 
-	var outages, want []string
-	for _, o := range got.Outages {
-		outages = append(outages, fmt.Sprint(o.ExitCode, o.EndedBy, o.Closed))
-	}
-	for _, o := range r.outages[max(len(r.outages)-breaker.KeptOutages, 0):] {
-		if o.Closed.IsZero() || !o.Closed.Before(got.From.Start()) {
+	var want []string
+	for _, o := range r.outages {
+		if o.Closed.IsZero() || !o.Closed.Before(got.Period.First.Start()) {
 			want = append(want, fmt.Sprint(o.ExitCode, o.EndedBy, o.Closed))
 		}
 	}
-	if slices.Sort(outages); !slices.Equal(outages, slices.Sorted(slices.Values(want))) {
-		t.Errorf("%s from %d: the outages are\n%q, want\n%q", got.Circuit.Name, got.From, outages, want)
+	for _, o := range got.Outages {
+		if outage := fmt.Sprint(o.ExitCode, o.EndedBy, o.Closed); !slices.Contains(want, outage) {
+			t.Errorf("%s from %d: there was no outage %s", got.Circuit.Name, got.Period.First, outage)
+		}
+	}
+	isPartial := slices.ContainsFunc(got.Notes, func(n past.Note) bool { return n.Kind == past.Partial })
+	if got.OutageCount != len(want) && !isPartial {
+		t.Errorf("%s from %d: %d outages, want %d", got.Circuit.Name, got.Period.First, got.OutageCount, len(want))
 	}
 }
 
@@ -209,7 +212,7 @@ func (s *countingDays) Pasts(ctx context.Context, circuits []*breaker.Circuit, d
 func TestAReportReadsOnlyAboutTheDaysThatItNeeds(t *testing.T) {
 	onEachStore(t, func(t *testing.T, location string, s store.Store) {
 		backdate.Apply(t, location, "job", daily("job", 200).Steps)
-		for asked, most := range map[breaker.Date]int{1: 35, 30: 40, 100: 110} {
+		for asked, most := range map[breaker.Date]int{1: 10, 30: 40, 100: 110} {
 			counting := &countingDays{Store: s}
 			if got := summaryOf(t, counting, "job", breaker.DateOf(time.Now())-asked); len(got.Days) != int(asked) || counting.days > most {
 				t.Errorf("a report of %d days has %d, and read %d", asked, len(got.Days), counting.days)

@@ -99,7 +99,7 @@ func (f *Finish) succeed(ev *Event, ended time.Time) Change {
 	if len(c.Outage.Passed) < f.Policy.Successes {
 		return Unchanged
 	}
-	ev.close(EventRecovered, ended)
+	ev.close()
 	return Recovered
 }
 
@@ -146,11 +146,8 @@ func (f *Finish) tripReason(c *Circuit, ended time.Time) string {
 }
 
 // close ends the outage, if there is one, and makes every ticket that is out late.
-func (ev *Event) close(event string, at time.Time) {
+func (ev *Event) close() {
 	c := &ev.Circuit
-	if c.Outage.Active() {
-		ev.keepOutage(event, at)
-	}
 	ev.Ended, ev.EndedSkips = c.Outage, c.Skipped
 	c.Generation++
 	c.Failures, c.Skipped = 0, 0

@@ -28,7 +28,7 @@ func (r *Reset) reset(ev *Event, reason string, now time.Time) {
 		return
 	}
 	c := ev.edit(now)
-	ev.close(EventReset, now)
+	ev.close()
 	c.Hold, c.Stall, c.LastReset, c.PingFailing = Hold{}, Stall{}, now, false
 	ev.Entry = ev.log(Entry{Time: now, Outcome: WasReset, Reason: reason, Host: r.Host, User: r.User})
 	ev.tellEnd(EventReset, &r.Caller)

@@ -58,7 +58,9 @@ type Event struct {
 // Apply returns what op does to the circuit, which itself stays as it is.
 func (c Circuit) Apply(op Op, now time.Time) Event {
 	ev := Event{Circuit: c, Now: now}
-	op.apply(&ev, now)
+	if op.apply(&ev, now); ev.Changed {
+		ev.keepPast(&c)
+	}
 	return ev
 }
 

@@ -1,8 +1,8 @@
 package breaker
 
 import (
-	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -14,8 +14,11 @@ func TestDaysAndOutagesEqualARecount(t *testing.T) {
 		r := newRig(func(p *rules) { p.Threshold, p.IgnoreExit[75] = 2, true })
 		kept, recount := map[Date]Day{}, map[Date]Day{}
 		add := func(days map[Date]Day, d Day) {
+			if d.Calls() == 0 {
+				return // it had only the end of an outage
+			}
 			sum := days[d.Date]
-			sum.Add(d)
+			sum.Add(&d)
 			days[d.Date] = sum
 		}
 		var keptEnds, ends []string
@@ -50,7 +53,7 @@ func TestDaysAndOutagesEqualARecount(t *testing.T) {
 			}
 		}
 		add(kept, r.Past.Today)
-		if !maps.Equal(kept, recount) || !slices.Equal(keptEnds, ends) || !r.Past.MissingUntil.IsZero() {
+		if !reflect.DeepEqual(kept, recount) || !slices.Equal(keptEnds, ends) || !r.Past.MissingUntil.IsZero() {
 			t.Fatalf("seed %d:\nkept %v %v\nwant %v %v\nmissing until %v", seed, kept, keptEnds, recount, ends, r.Past.MissingUntil)
 		}
 	}

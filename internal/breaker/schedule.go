@@ -34,13 +34,15 @@ type Schedule struct {
 // IsSet reports whether the job is ever due.
 func (t Timetable) IsSet() bool { return t != Timetable{} }
 
+// clockSkew allows for cron's clock being ahead of the store's, so that a run ends just before
+// the time that it was for.
+const clockSkew = 30 * time.Second
+
 // next gives the first time after a moment.
 func (t Timetable) next(after time.Time) (first time.Time, _ error) {
 	if t.Cron == "" {
 		return after.Add(t.Every), nil
 	}
-	// If cron's clock is ahead of the store's, a run can end just before the time that it was for.
-	const clockSkew = 30 * time.Second
 	zone, err := schedule.LoadZone(t.Zone)
 	if err != nil {
 		return first, err

@@ -16,14 +16,14 @@ const historiesAtOnce = 50
 // Entries shows visit the history of each circuit, or only its failures. It leaves out what is
 // older than since, and does not read a history that has nothing newer. It returns the circuits
 // that have had entries in that period which are no longer kept.
-func (s *Selection) Entries(since past.Since, onlyFailures bool, visit func(circuit string, e *breaker.Entry) error) (cut []string, _ error) {
+func (s *Selection) Entries(since past.When, onlyFailures bool, visit func(circuit string, e *breaker.Entry) error) (cut []string, _ error) {
 	var names []string
 	var from time.Time
 	ever := map[string]int{} // how many entries of the wanted kind each has had
 	var bad unreadable
 	err := s.Each(func(c *breaker.Snapshot) error {
 		if from.IsZero() {
-			from = since.Start(c.Now)
+			from = since.Time(c.Now)
 		}
 		stale := c.Latest.Time.Before(from) && c.LastCall.Before(from)
 		if !stale && (!onlyFailures || c.Totals.Failures > 0) {

@@ -9,11 +9,19 @@ import (
 	"cb/store"
 )
 
-// Summaries shows visit how each circuit has done, by name. The period is the same for all.
-// Like Each, it goes on past circuits that cannot be read.
-func (s *Selection) Summaries(since past.Since, visit func(*past.Summary) error) error {
+// Period gives the days between two limits, by the store's clock.
+func (cl *Client) Period(since, until past.When) (past.Period, error) {
+	l, err := cl.Read(context.Background())
+	if err != nil {
+		return past.Period{}, err
+	}
+	return past.NewPeriod(since, until, l.Now)
+}
+
+// Summaries shows visit how each circuit has done, by name. Like Each, it goes on past circuits
+// that cannot be read.
+func (s *Selection) Summaries(period past.Period, visit func(*past.Summary) error) error {
 	var batch []*breaker.Snapshot
-	var from *breaker.Date
 	var bad unreadable
 	flush := func() error {
 		taken := batch
@@ -21,13 +29,10 @@ func (s *Selection) Summaries(since past.Since, visit func(*past.Summary) error)
 		if len(taken) == 0 {
 			return nil
 		}
-		if from == nil {
-			from = new(since.FirstDay(taken[0].Now))
-		}
-		kept, err := s.kept(taken, *from, &bad)
+		kept, err := s.kept(taken, period, &bad)
 		for i := 0; i < len(taken) && err == nil; i++ {
 			if !bad.has(taken[i].Name) {
-				err = visit(past.Summarise(taken[i], kept[i], *from))
+				err = visit(past.Summarise(taken[i], kept[i], period))
 			}
 		}
 		return err
@@ -42,17 +47,17 @@ func (s *Selection) Summaries(since past.Since, visit func(*past.Summary) error)
 }
 
 // kept reads what the summaries of some circuits need.
-func (cl *Client) kept(circuits []*breaker.Snapshot, from breaker.Date, bad *unreadable) ([]past.Kept, error) {
+func (cl *Client) kept(circuits []*breaker.Snapshot, period past.Period, bad *unreadable) ([]past.Kept, error) {
 	kept := make([]past.Kept, len(circuits))
 	if err := cl.readEntries(circuits, kept, bad); err != nil {
 		return nil, err
 	}
-	// A circuit that has not run on most days, or has failed on some, may need to be read further back.
+	// A circuit whose clock has been set back may need to be read further.
 	lacking := make([]int, len(circuits))
 	for i := range lacking {
 		lacking[i] = i
 	}
-	for days := past.DaysToRead(from, circuits[0].Now); len(lacking) > 0; days *= 3 {
+	for days := past.DaysToRead(period, circuits[0].Now); len(lacking) > 0; days *= 3 {
 		asked := make([]*breaker.Circuit, len(lacking))
 		for j, i := range lacking {
 			asked[j] = &circuits[i].Circuit
@@ -64,7 +69,7 @@ func (cl *Client) kept(circuits []*breaker.Snapshot, from breaker.Date, bad *unr
 		var still []int
 		for j, i := range lacking {
 			kept[i].Days, kept[i].Outages = pasts[j].Days, pasts[j].Outages
-			if !bad.has(asked[j].Name) && days < min(asked[j].Past.Days, store.DayLimit) && !past.Enough(asked[j], pasts[j].Days, from) {
+			if !bad.has(asked[j].Name) && days < min(asked[j].Past.Days, store.DayLimit) && !past.Enough(asked[j], pasts[j].Days, period) {
 				still = append(still, i)
 			}
 		}

@@ -30,7 +30,7 @@ func run(file string) error {
 	now := time.Date(2027, 3, 29, 7, 0, 0, 0, time.UTC)
 	time.Local = time.UTC
 	var html strings.Builder
-	p := page.New(&html)
+	p := page.New(&html, "")
 	for _, c := range example.Jobs(days, now) {
 		if err := p.Add(c.Summary(breaker.DateOf(now)-days, now)); err != nil {
 			return err

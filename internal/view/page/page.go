@@ -20,40 +20,47 @@ import (
 	"cb/internal/view/report"
 )
 
-// MaxCircuits is how many circuits are drawn. The totals count all.
+// MaxCircuits is how many circuits are drawn. The rest are named, and the totals count all.
 const MaxCircuits = 200
 
 //go:embed style.css
 var style string
 
 // Page collects summaries, and writes them on Close. It is a report.SummaryPrinter.
+//
+// Its days are in UTC. A few sentences give a moment in the local zone, so that should be UTC too.
 type Page struct {
-	w     io.Writer
-	worst []*past.Summary
+	w       io.Writer
+	store   string
+	worst   []*past.Summary
+	undrawn []undrawn
 
-	from breaker.Date
-	now  time.Time
+	period past.Period
+	now    time.Time
 
 	circuits, problems, outages int
 	total                       breaker.Day
 }
 
-// New begins a page.
-func New(w io.Writer) *Page { return &Page{w: w} }
+// New begins a page about the circuits of a store.
+func New(w io.Writer, store string) *Page { return &Page{w: w, store: store} }
 
 // Add counts a circuit, and keeps it if it is among the worst so far.
 func (p *Page) Add(s *past.Summary) error {
-	p.from, p.now = s.From, s.Circuit.Now
+	p.period, p.now = s.Period.UpTo(s.Circuit.Now), s.Circuit.Now
 	p.circuits++
-	if s.Problem != breaker.NoProblem {
+	if s.NeedsAttention() {
 		p.problems++
 	}
-	p.total.Add(s.Total)
-	p.outages += len(s.Outages)
+	p.total.Add(&s.Total)
+	p.outages += s.OutageCount
 
-	at, _ := slices.BinarySearchFunc(p.worst, s, func(a, b *past.Summary) int { return past.WorstFirst(a.Rank(), b.Rank()) })
-	p.worst = slices.Insert(p.worst, at, s)
-	p.worst = p.worst[:min(len(p.worst), MaxCircuits)]
+	at, _ := slices.BinarySearchFunc(p.worst, s.Rank(), func(a *past.Summary, b past.Rank) int { return past.WorstFirst(a.Rank(), b) })
+	if p.worst = slices.Insert(p.worst, at, s); len(p.worst) > MaxCircuits {
+		best := p.worst[MaxCircuits]
+		p.undrawn = append(p.undrawn, undrawn{best.Rank(), fullName(best), best.NeedsAttention()})
+		p.worst = slices.Delete(p.worst, MaxCircuits, MaxCircuits+1)
+	}
 	return nil
 }
 
@@ -86,22 +93,26 @@ func (p *Page) emptyBody() g.Node {
 	return h.Header(
 		h.P(h.Class("quiet"), g.Text("cb report")),
 		h.H1(g.Text("No circuits yet")),
-		h.P(g.Text("A job appears here after its first "), h.Code(g.Text("cb run")), g.Text(".")),
+		h.P(g.Text("The store "), h.Code(userText(p.store)), g.Text(" has none. A job appears here after its first run under cb.")),
 	)
 }
 
 func (p *Page) body() g.Node {
-	period := p.drawnDays()
+	days, end := p.drawnDays(), dateWithYear(p.period.Last)
+	if p.period.Has(breaker.DateOf(p.now)) {
+		end = "now"
+	}
 	return g.Group{
 		h.Header(
-			h.P(h.Class("quiet"), g.Textf("cb report · %s to %s", dateWithYear(p.from), p.now.UTC().Format("2 Jan 2006, 15:04 UTC"))),
+			h.P(h.Class("quiet"), g.Textf("cb report · %s to %s · made on %s UTC", dateWithYear(p.period.First), end, moment(p.now))),
 			h.H1(g.Text(p.headline())),
 			g.If(p.circuits > 1, p.totals()),
 		),
 		legend(),
-		g.If(p.circuits > 1, p.overview(period)),
-		lazily(p.worst, func(s *past.Summary) g.Node { return section(s, period, p.circuits > 1) }),
-		h.Footer(h.Class("quiet"), g.Text("Days and times are in UTC. Point at a day or a bar for its exact figures. Durations are those of successes.")),
+		g.If(p.circuits > 1, p.overview(days)),
+		lazily(p.worst, func(s *past.Summary) g.Node { return section(s, days, p.circuits > 1) }),
+		p.namesOfUndrawn(),
+		h.Footer(h.Class("quiet"), g.Text("Days and times are in UTC. Durations are those of successes.")),
 	}
 }
 
@@ -120,13 +131,12 @@ func (p *Page) headline() string {
 }
 
 // drawnDays is the period, less what lies more than a month before anything happened.
-func (p *Page) drawnDays() past.Strip {
-	today := breaker.DateOf(p.now)
-	first := today - 30
+func (p *Page) drawnDays() past.Period {
+	first := p.period.Last - 30
 	for _, s := range p.worst {
-		first = min(first, s.Calendar().First)
+		first = min(first, s.FirstDay())
 	}
-	return past.Strip{First: min(max(first, p.from), today), Last: today, Step: 1}
+	return past.Period{First: max(first, p.period.First), Last: p.period.Last}
 }
 
 // lazily makes each item's node only while it is written, so that a long page is never in memory.
@@ -141,8 +151,11 @@ func lazily[T any](items []T, node func(T) g.Node) g.Node {
 	})
 }
 
+// fullName tells a circuit from all others on the page.
+func fullName(s *past.Summary) string { return s.Circuit.Name }
+
 // anchor is the ID of a circuit's section. It stays the same from one report to the next.
-func anchor(s *past.Summary) string { return "circuit-" + url.PathEscape(s.Circuit.Name) }
+func anchor(s *past.Summary) string { return "circuit-" + url.PathEscape(fullName(s)) }
 
 // userText keeps a name or a reason from changing the direction of what is around it.
 func userText(text string) g.Node { return g.El("bdi", g.Text(report.Safe(text))) }

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -108,12 +107,14 @@ func TestThePageInABrowser(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var html strings.Builder
-			write(t, New(&html), all)
+			write(t, New(&html, "/state.db"), all)
 			must(t, b.Open(html.String()))
 			if strings.Contains(html.String(), "hunter2") || evaluate[int](t, b, `document.querySelectorAll("script, b").length`) > 0 {
 				t.Error("the page has a job's output, or a user's text has become markup")
 			}
 			checkLayout(t, b, name)
+			evaluate[any](t, b, `document.querySelectorAll("details").forEach(e => e.open = true) ?? 0`)
+			checkLayout(t, b, name+"-unfolded")
 			checkFigures(t, b, all)
 			if got := slices.DeleteFunc(b.Requests(), func(url string) bool { return url == "data:," }); !slices.Equal(got, []string{b.URL()}) {
 				t.Errorf("the browser asked for %q, want only the page", got)
@@ -129,12 +130,12 @@ const overflowing = `[...document.querySelectorAll("main, header, section, th, t
 }).map(e => e.outerHTML.slice(0, 100)).concat(document.documentElement.scrollWidth > innerWidth ? ["the page"] : []).slice(0, 5)`
 
 func checkLayout(t *testing.T, b *browser.Browser, name string) {
-	for _, width := range []int64{360, 1280} {
+	for _, width := range []int64{360, 900, 1280} {
 		must(t, b.Resize(width, 800, "light"))
 		if found := evaluate[[]string](t, b, overflowing); len(found) > 0 {
 			t.Errorf("at %d pixels these overflow: %q", width, found)
 		}
-		if *screenshots == "" {
+		if *screenshots == "" || width == 900 {
 			continue
 		}
 		for _, scheme := range []string{"light", "dark"} {
@@ -146,13 +147,12 @@ func checkLayout(t *testing.T, b *browser.Browser, name string) {
 	}
 }
 
-// drawn is what the browser shows of a circuit, on hover where that is more exact.
+// drawn is what the browser shows of a circuit.
 type drawn struct {
 	Name    string            `json:"name"`
 	Linked  bool              `json:"linked"`
 	Figures map[string]string `json:"figures"`
 	Days    []string          `json:"days"`
-	Bars    []string          `json:"bars"`
 	Outages []string          `json:"outages"`
 	Notes   []string          `json:"notes"`
 }
@@ -162,14 +162,14 @@ const readSections = `[...document.querySelectorAll(".circuit")].map((s, i) => {
 	return {
 		name: s.querySelector("h2").textContent,
 		linked: link?.hash == "#" + s.id,
-		figures: Object.fromEntries(all("dd", dd => [dd.previousSibling.textContent, dd.title || dd.textContent])),
-		days: all(".sheet i", e => e.title), bars: all("svg title", e => e.textContent),
-		outages: all(".outages td:first-child", e => e.title).reverse(), notes: all(".note bdi", e => e.textContent),
+		figures: Object.fromEntries(all("dd", dd => [dd.previousSibling.textContent, dd.textContent])),
+		days: all(".diary tbody tr", row => [...row.cells].map(cell => cell.textContent).join("|")).reverse(),
+		outages: all(".outages td:first-child", e => e.lastChild.textContent).sort(), notes: all(".note bdi", e => e.textContent),
 	}
 })`
 
 type figuresJSON struct {
-	Successes, Failures, Ignored, Skips, Retried int
+	Successes, Failures, Ignored, Skips, Retried, Missed int
 
 	Mean *int `json:"mean_duration_ms"`
 	Max  *int `json:"max_duration_ms"`
@@ -180,9 +180,10 @@ type figuresJSON struct {
 type circuitJSON struct {
 	Circuit string
 	figuresJSON
-	OutageMS int `json:"outage_ms"`
-	Outages  []struct {
-		OpenedAt string `json:"opened_at"`
+	OutageCount int `json:"outage_count"`
+	OutageMS    int `json:"outage_ms"`
+	Outages     []struct {
+		OpenedAt time.Time `json:"opened_at"`
 	}
 	Days []struct {
 		Date string
@@ -196,6 +197,13 @@ func checkFigures(t *testing.T, b *browser.Browser, all []*past.Summary) {
 	says := evaluate[bool](t, b, fmt.Sprintf(`document.body.innerText.includes("worst %d of %d")`, MaxCircuits, len(all)))
 	if says != (len(all) > MaxCircuits) {
 		t.Errorf("with %d circuits, that the page says it leaves some out is %v", len(all), says)
+	}
+	var undrawn []string
+	for _, s := range all[min(len(all), MaxCircuits):] {
+		undrawn = append(undrawn, s.Circuit.Name)
+	}
+	if named := evaluate[[]string](t, b, `[...document.querySelectorAll("#undrawn li")].map(e => e.innerText)`); !slices.Equal(named, undrawn) {
+		t.Errorf("the page names %q as not drawn, want %q", named, undrawn)
 	}
 	var text strings.Builder
 	var want []circuitJSON
@@ -218,45 +226,37 @@ func compare(t *testing.T, got *drawn, want *circuitJSON) {
 		if n == nil {
 			return unknown
 		}
-		return (time.Duration(*n) * time.Millisecond).String()
+		return report.Length(time.Duration(*n) * time.Millisecond)
 	}
 	memory := unknown
 	if want.RSS != nil {
-		memory = strconv.Itoa(*want.RSS) + " bytes"
+		memory = size(breaker.Usage{MaxRSS: *want.RSS})
 	}
 	for label, figure := range map[string]any{
 		"Successes": want.Successes, "Failures": want.Failures, "Ignored": want.Ignored, "Skips": want.Skips, "Retried": want.Retried,
-		"In outage": ms(report.OnlyIf(len(want.Outages) > 0, want.OutageMS)),
-		"Mean run":  ms(want.Mean), "Longest run": ms(want.Max), "CPU time": ms(want.CPU), "Peak memory": memory,
+		"Missed": want.Missed, "Outages": want.OutageCount, "In outage": ms(report.OnlyIf(len(want.Outages) > 0, want.OutageMS)),
+		"Mean run": ms(want.Mean), "Longest run": ms(want.Max), "CPU time": ms(want.CPU), "Peak memory": memory,
 	} {
 		if strings.ReplaceAll(got.Figures[label], ",", "") != fmt.Sprint(figure) {
 			t.Errorf("%s: %s is %q, want %v", got.Name, label, got.Figures[label], figure)
 		}
 	}
 
-	var days, bars, outages, notes []string
+	var days, outages, notes []string
 	for _, d := range want.Days {
 		date, err := time.Parse(time.DateOnly, d.Date)
 		must(t, err)
-		lead := date.Format("Mon 2 Jan 2006: ")
-		days = append(days, lead+calls(&breaker.Day{Successes: d.Successes, Failures: d.Failures, Ignored: d.Ignored, Skips: d.Skips, Retried: d.Retried}))
-		if d.Mean != nil {
-			bars = append(bars, lead+"mean "+ms(d.Mean)+", longest "+ms(d.Max))
-		}
+		counts := calls(&breaker.Day{Successes: d.Successes, Failures: d.Failures, Ignored: d.Ignored, Skips: d.Skips, Retried: d.Retried, Missed: d.Missed})
+		days = append(days, strings.Join([]string{date.Format("2 Jan 2006"), counts, ms(d.Mean), ms(d.Max)}, "|"))
 	}
 	for _, o := range want.Outages {
-		outages = append(outages, o.OpenedAt)
+		outages = append(outages, moment(o.OpenedAt))
 	}
+	slices.Sort(outages)
 	for _, n := range want.Notes {
 		notes = append(notes, n.Message)
 	}
-	var called []string
-	for _, title := range got.Days {
-		if !strings.Contains(title, "no calls") {
-			called = append(called, strings.TrimSuffix(title, "; in an outage"))
-		}
-	}
-	for what, lists := range map[string][2][]string{"days": {called, days}, "bars": {got.Bars, bars}, "outages": {got.Outages, outages}, "notes": {got.Notes, notes}} {
+	for what, lists := range map[string][2][]string{"days": {got.Days, days}, "outages": {got.Outages, outages}, "notes": {got.Notes, notes}} {
 		if !slices.Equal(lists[0], lists[1]) {
 			t.Errorf("%s: the %s are %q, want %q", got.Name, what, lists[0], lists[1])
 		}

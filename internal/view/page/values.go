@@ -11,34 +11,27 @@ import (
 	"cb/internal/view/report"
 )
 
-// value is a figure as it is shown, and, if that is rounded, as it is told when it is pointed at.
-type value struct{ text, exact string }
-
 const unknown = "–"
 
-func (v value) node() g.Node {
-	return g.Group{g.If(v.exact != "", h.Title(v.exact)), h.Span(g.If(v.text == "0" || v.text == unknown, h.Class("quiet")), g.Text(v.text))}
+// value shows a figure, and a nought or a dash faintly.
+func value(text string) g.Node {
+	return h.Span(g.If(text == "0" || text == unknown, h.Class("quiet")), g.Text(text))
 }
 
-func number(n int) value { return value{text: count(n)} }
-
-func duration(d time.Duration, known bool) value {
+func duration(d time.Duration, known bool) string {
 	if !known {
-		return value{text: unknown}
+		return unknown
 	}
-	return value{report.Length(d), exactly(d)}
+	return report.Length(d)
 }
 
-func size(u breaker.Usage) value {
+func size(u breaker.Usage) string {
 	if !u.Known() {
-		return value{text: unknown}
+		return unknown
 	}
 	number, prefix := report.Size(u.MaxRSS)
-	return value{number + " " + prefix + "iB", count(u.MaxRSS) + " bytes"}
+	return number + " " + prefix + "iB"
 }
-
-// exactly writes a time to the millisecond, as the JSON has it.
-func exactly(d time.Duration) string { return d.Truncate(time.Millisecond).String() }
 
 // count groups a number's digits in threes.
 func count(n int) string {
@@ -71,4 +64,4 @@ func dateWithYear(d breaker.Date) string { return d.Start().Format("2 Jan 2006")
 
 func shortDate(d breaker.Date) string { return d.Start().Format("2 Jan") }
 
-func longDate(d breaker.Date) string { return d.Start().Format("Mon 2 Jan 2006") }
+func moment(t time.Time) string { return t.UTC().Format("Mon 2 Jan 2006, 15:04") }

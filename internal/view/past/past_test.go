@@ -1,6 +1,8 @@
 package past_test
 
 import (
+	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 	"testing"
@@ -9,6 +11,7 @@ import (
 	"cb/internal/breaker"
 	"cb/internal/test/testbed/example"
 	"cb/internal/view/past"
+	"cb/store"
 )
 
 const day = 24 * time.Hour
@@ -29,7 +32,7 @@ func equal(t *testing.T, what string, got, want any) {
 
 func kinds(s *past.Summary) (kinds string) {
 	for _, n := range s.Notes {
-		kinds += n.Kind()
+		kinds += string(n.Kind)
 	}
 	return kinds
 }
@@ -47,11 +50,11 @@ func TestOnlyThePartOfAnOutageInThePeriodCounts(t *testing.T) {
 	c.Call(start.Add(5*day), bad)
 	s := c.Summary(firstDay+2, start.Add(5*day+time.Hour))
 	equal(t, "outages", s.Outages, []breaker.PastOutage{
-		{Serial: 1, Opened: start.Add(day), Closed: start.Add(3 * day), Reason: "1 failure", ExitCode: 3, HasExitCode: true, EndedBy: "recovered"},
-		{Opened: start.Add(5 * day), Reason: "1 failure", ExitCode: 3, HasExitCode: true},
+		{Serial: 1, Opened: start.Add(day), Closed: start.Add(3 * day), Reason: "1 failure", ExitCode: 3, HasExitCode: true, EndedBy: "recovered", Kind: "failing", Cause: "exit"},
+		{Serial: 2, Opened: start.Add(5 * day), Reason: "1 failure", ExitCode: 3, HasExitCode: true, Kind: "failing", Cause: "exit"},
 	})
 	equal(t, "time in outages", s.OutageTime, 29*time.Hour)
-	equal(t, "calendar", s.Calendar(), past.Calendar{First: firstDay + 2, Grades: []past.Grade{past.InOutage, past.InOutage, past.NoCalls, past.InOutage}})
+	equal(t, "calendar", s.Calendar(), past.Calendar{First: firstDay + 2, Grades: []past.Grade{past.Lasting, past.Succeeded, past.NoCalls, past.Failing}})
 }
 
 func TestAClockThatIsSetBackCountsNothingTwice(t *testing.T) {
@@ -95,8 +98,11 @@ func TestSlower(t *testing.T) {
 		{[]int{100, 100, 100, 1099, 1100, 1100}, ""},
 		{[]int{100, 100, 100, 1100, 1100, 1100}, "slower"},
 		{[]int{1000, 1000, 3000, 3000, 4000, 4000, 4000}, "slower"},
-		{slices.Concat(slices.Repeat([]int{1000}, 50), slices.Repeat([]int{5000}, 16)), "slower"},
-		{slices.Concat(slices.Repeat([]int{1000}, 50), slices.Repeat([]int{5000}, 17)), ""},
+		{[]int{2000, 2000, 2200, 2400, 2600, 2800, 3000, 3000}, "slower"},
+		{[]int{2000, 2000, 2200, 2400, 2600, 2800, 2998, 3000}, ""},
+		{[]int{2000, 2000, 2400, 2600, 2800, 3000, 3000}, ""},
+		{[]int{1000, 1000, 1200, 1400, 1600, 1800, 1900, 1900}, ""},
+		{slices.Concat(slices.Repeat([]int{1000}, 30), []int{90000}), ""},
 	} {
 		c := example.New("job", 9)
 		for i, ms := range test.ms {
@@ -106,7 +112,8 @@ func TestSlower(t *testing.T) {
 			}
 			c.Call(start.Add(time.Duration(i)*day), result)
 		}
-		if got := kinds(c.Summary(firstDay+100, start.Add(100*day))); got != test.want {
+		equal(t, "notes of a later period", kinds(c.Summary(firstDay+70, start.Add(100*day))), "")
+		if got := kinds(c.Summary(firstDay, start.Add(100*day))); got != test.want {
 			t.Errorf("after %v the notes are %q, want %q", test.ms, got, test.want)
 		}
 	}
@@ -115,7 +122,7 @@ func TestSlower(t *testing.T) {
 func TestABadHost(t *testing.T) {
 	results := map[byte]breaker.Judged{'.': good, 'x': bad, '?': {Outcome: breaker.Ignored}}
 	for calls, want := range map[string][]past.Note{
-		"a.bxbxbx": {past.BadHost{Host: "b", Failures: 3}},
+		"a.bxbxbx": {{Kind: past.BadHost, Host: "b", Count: 3}},
 		"a.bxbx":   nil, "axbxbxbx": nil, "a.b.bxbxbx": nil, "a.b?bxbxbx": nil,
 	} {
 		c := example.New("job", 9)
@@ -132,11 +139,15 @@ func TestPartial(t *testing.T) {
 	for i := range 430 {
 		days.Call(start.Add(time.Duration(i)*day), good)
 	}
-	for i := range 102 {
-		outage(outages, start.Add(time.Duration(i)*2*day), time.Hour)
+	// Two outages of format 2, which are dropped in time.
+	outage(outages, start, time.Hour)
+	outage(outages, start.Add(2*day), time.Hour)
+	outages.Past.Inherited, outages.Past.InheritedUntil = 2, outages.LastSuccess
+	for i := range store.OutageLimit {
+		outage(outages, start.Add(time.Duration(i+2)*2*day), time.Hour)
 	}
 	upgraded.Call(start, good)
-	upgraded.Past = breaker.Past{}
+	upgraded.Past = breaker.Past{MissingUntil: start}
 	upgraded.Call(start.Add(5*day), good)
 
 	now := start.Add(430 * day)
@@ -145,12 +156,12 @@ func TestPartial(t *testing.T) {
 		equal(t, c.Name+": notes of a day more", kinds(c.Summary(firstWhole-1, now)), "partial")
 	}
 	equal(t, "days", len(days.Summary(0, now).Days), breaker.KeptDays)
-	equal(t, "outages", len(outages.Summary(0, now).Outages), breaker.KeptOutages)
 }
 
 func TestTheWorstComeFirst(t *testing.T) {
 	held, long, short, failed, a, b := example.New("z", 1), example.New("y", 1), example.New("x", 1), example.New("w", 9), example.New("a", 1), example.New("b", 1)
-	want := []*example.Circuit{held, long, short, failed, a, b}
+	lastFailed := example.New("zz", 9)
+	want := []*example.Circuit{lastFailed, held, long, short, failed, a, b}
 	for _, c := range want {
 		c.Call(start, good)
 	}
@@ -158,8 +169,10 @@ func TestTheWorstComeFirst(t *testing.T) {
 	b.Do(&breaker.PutOnHold{For: 2 * day}, start)
 	outage(long, start, 2*time.Hour)
 	outage(short, start, time.Hour)
-	failed.Call(start, bad)
-	failed.Call(start, bad)
+	for _, result := range []breaker.Judged{bad, bad, good} {
+		failed.Call(start, result)
+	}
+	lastFailed.Call(start, bad)
 	for i := range len(want) - 1 {
 		if past.WorstFirst(want[i].Summary(firstDay, start.Add(day)).Rank(), want[i+1].Summary(firstDay, start.Add(day)).Rank()) >= 0 {
 			t.Errorf("%s does not come before %s", want[i].Name, want[i+1].Name)
@@ -169,19 +182,44 @@ func TestTheWorstComeFirst(t *testing.T) {
 
 func TestAStripCoversEachDayOnce(t *testing.T) {
 	for days := 1; days < 100; days++ {
-		strip, next := past.NewStrip(firstDay, firstDay+breaker.Date(days-1), 16), firstDay
-		for step := range strip.Len() {
-			first, last := strip.Dates(step)
-			equal(t, "a step's first day", first, next)
-			next = last + 1
+		strip, next := past.NewStrip(past.Period{First: firstDay, Last: firstDay + breaker.Date(days-1)}, 16), firstDay
+		for step := range strip.Steps() {
+			equal(t, "a step's first day", strip.Days(step).First, next)
+			next = strip.Days(step).Last + 1
 		}
-		equal(t, "days, and whether they fit", []any{int(next - firstDay), strip.Len() <= 16}, []any{days, true})
+		equal(t, "days, and whether they fit", []any{int(next - firstDay), strip.Steps() <= 16}, []any{days, true})
 	}
 }
 
 func TestThePeriodBeginsWithAUTCDay(t *testing.T) {
 	midnightInBerlin := time.Date(2027, 3, 1, 0, 0, 0, 0, time.FixedZone("", 3600))
-	equal(t, "of a date", past.Since{At: midnightInBerlin, IsDate: true}.FirstDay(start), firstDay)
-	equal(t, "of a moment", past.Since{At: midnightInBerlin}.FirstDay(start), firstDay-1)
-	equal(t, "of a length", past.Since{Ago: 5 * time.Hour}.FirstDay(start), firstDay-1)
+	equal(t, "of a date", past.When{At: midnightInBerlin, IsDate: true}.Day(start), firstDay)
+	equal(t, "of a moment", past.When{At: midnightInBerlin}.Day(start), firstDay-1)
+	equal(t, "of a length", past.When{Ago: 5 * time.Hour}.Day(start), firstDay-1)
+}
+
+func TestAPeriod(t *testing.T) {
+	date := func(d breaker.Date) past.When { return past.When{At: d.Start(), IsDate: true} }
+	for limits, want := range map[[2]past.When]past.Period{
+		{}:                                       {First: firstDay - 30, Last: firstDay},
+		{{}, date(firstDay - 1)}:                 {First: firstDay - 30, Last: firstDay - 1},
+		{{Ago: 7 * day}, {Ago: 2 * day}}:         {First: firstDay - 7, Last: firstDay - 2},
+		{date(firstDay + 5), date(firstDay + 5)}: {First: firstDay + 5, Last: firstDay + 5},
+	} {
+		got, err := past.NewPeriod(limits[0], limits[1], start)
+		equal(t, "period and error", []any{got, err}, []any{want, nil})
+	}
+	for _, limits := range [][2]past.When{{date(firstDay + 1)}, {date(firstDay - 1), date(firstDay - 2)}} {
+		_, err := past.NewPeriod(limits[0], limits[1], start)
+		equal(t, "it is backwards", errors.Is(err, past.ErrBackwards), true)
+	}
+}
+
+func TestASummarySurvivesJSON(t *testing.T) {
+	for _, c := range example.Jobs(30, start) {
+		want, got := c.Summary(firstDay-30, start), new(past.Summary)
+		text, err := json.Marshal(want)
+		equal(t, "errors", errors.Join(err, json.Unmarshal(text, got)), nil)
+		equal(t, c.Name, got, want)
+	}
 }

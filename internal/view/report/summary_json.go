@@ -13,11 +13,13 @@ import (
 type summaryJSON struct {
 	Circuit string `json:"circuit"`
 	Since   string `json:"since"`
+	Until   string `json:"until"`
 	figuresJSON
-	Outages  []outageJSON `json:"outages"`
-	OutageMS int64        `json:"outage_ms"`
-	Days     []dayJSON    `json:"days"`
-	Notes    []noteJSON   `json:"notes"`
+	Outages     []outageJSON `json:"outages"`
+	OutageCount int          `json:"outage_count"`
+	OutageMS    int64        `json:"outage_ms"`
+	Days        []dayJSON    `json:"days"`
+	Notes       []noteJSON   `json:"notes"`
 }
 
 type figuresJSON struct {
@@ -26,6 +28,7 @@ type figuresJSON struct {
 	Ignored        int    `json:"ignored"`
 	Skips          int    `json:"skips"`
 	Retried        int    `json:"retried"`
+	Missed         int    `json:"missed"`
 	MeanDurationMS *int64 `json:"mean_duration_ms"`
 	MaxDurationMS  *int64 `json:"max_duration_ms"`
 	CPUMS          *int64 `json:"cpu_ms"`
@@ -43,6 +46,8 @@ type outageJSON struct {
 	Reason   string  `json:"reason"`
 	ExitCode *int    `json:"exit_code"`
 	EndedBy  *string `json:"ended_by"`
+	Kind     string  `json:"kind"`
+	Cause    *string `json:"cause"`
 }
 
 type noteJSON struct {
@@ -57,27 +62,28 @@ type summaryArray struct{ *array }
 
 func (out summaryArray) Add(s *past.Summary) error {
 	item := summaryJSON{
-		Circuit: s.Circuit.Name, Since: human.Stamp(s.From.Start()), figuresJSON: figuresOf(&s.Total), OutageMS: s.OutageTime.Milliseconds(),
+		Circuit: s.Circuit.Name, Since: human.Stamp(s.Period.First.Start()), Until: human.Stamp(s.Period.End()),
+		figuresJSON: figuresOf(&s.Total), OutageCount: s.OutageCount, OutageMS: s.OutageTime.Milliseconds(),
 		Outages: []outageJSON{}, Days: make([]dayJSON, len(s.Days)), Notes: []noteJSON{},
 	}
 	for _, o := range s.Outages {
 		item.Outages = append(item.Outages, outageJSON{
 			OpenedAt: human.Stamp(o.Opened), ClosedAt: OrNull(human.Stamp(o.Closed)), Reason: o.Reason,
-			ExitCode: OnlyIf(o.HasExitCode, o.ExitCode), EndedBy: OrNull(o.EndedBy),
+			ExitCode: OnlyIf(o.HasExitCode, o.ExitCode), EndedBy: OrNull(o.EndedBy), Kind: string(o.Kind), Cause: OrNull(o.Cause),
 		})
 	}
 	for i := range s.Days {
 		item.Days[i] = dayJSON{Date(s.Days[i].Date), figuresOf(&s.Days[i])}
 	}
 	for _, n := range s.Notes {
-		item.Notes = append(item.Notes, noteJSON{n.Kind(), Note(n)})
+		item.Notes = append(item.Notes, noteJSON{string(n.Kind), Note(n)})
 	}
 	return out.add(item)
 }
 
 func figuresOf(d *breaker.Day) figuresJSON {
 	return figuresJSON{
-		Successes: d.Successes, Failures: d.Failures, Ignored: d.Ignored, Skips: d.Skips, Retried: d.Retried,
+		Successes: d.Successes, Failures: d.Failures, Ignored: d.Ignored, Skips: d.Skips, Retried: d.Retried, Missed: d.Missed,
 		MeanDurationMS: OnlyIf(d.Successes > 0, past.Mean(d).Milliseconds()),
 		MaxDurationMS:  OnlyIf(d.Successes > 0, d.MaxDuration.Milliseconds()),
 		CPUMS:          OnlyIf(d.Usage.Known(), d.Usage.CPU.Milliseconds()),

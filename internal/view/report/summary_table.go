@@ -14,7 +14,8 @@ import (
 )
 
 // DayLegend explains the strip of days.
-const DayLegend = ". success  x failure  # outage  - only skipped or ignored"
+const DayLegend = `  . success  x failure  - only skipped or ignored
+  in an outage:  # failure  ? missed time  = neither`
 
 const summaryWidth = 80
 
@@ -44,8 +45,8 @@ type summaryRow struct {
 func (t *summaryTable) Add(s *past.Summary) error {
 	total := &s.Total
 	outages, mean, memory := "0", "-", "-"
-	if len(s.Outages) > 0 {
-		outages = fmt.Sprintf("%d (%s)", len(s.Outages), human.Span(s.OutageTime))
+	if s.OutageCount > 0 {
+		outages = fmt.Sprintf("%d (%s)", s.OutageCount, human.Span(s.OutageTime))
 	}
 	if total.Successes > 0 {
 		mean = briefLength(past.Mean(total))
@@ -55,7 +56,7 @@ func (t *summaryTable) Add(s *past.Summary) error {
 		memory = number + prefix
 	}
 	row := summaryRow{
-		rank: s.Rank(), calendar: s.Calendar(), problem: s.Problem != breaker.NoProblem, attention: Attention(s),
+		rank: s.Rank(), calendar: s.Calendar(), problem: s.NeedsAttention(), attention: Attention(s),
 		cells: cells(s.Circuit.Name, strconv.Itoa(past.Runs(total)), strconv.Itoa(total.Failures), strconv.Itoa(total.Skips), outages, mean, memory),
 	}
 	for _, n := range s.Notes {
@@ -98,11 +99,11 @@ func (t *summaryTable) writeRows(out *bufio.Writer) {
 	header := cells("NAME", "RUNS", "FAILS", "SKIPS", "OUTAGES", "MEAN", "MEM")
 	layout := table{right: map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true, 6: true}, breaks: true}
 	layout.measure(header)
-	today := breaker.DateOf(t.last.Circuit.Now)
-	first := today
+	period := t.last.Period.UpTo(t.last.Circuit.Now)
+	drawn := past.Period{First: period.Last, Last: period.Last}
 	for _, row := range t.rows {
 		layout.measure(row.cells)
-		first = min(first, row.calendar.First)
+		drawn.First = min(drawn.First, row.calendar.First)
 	}
 
 	// Names and the strip share what the figures leave. A name that does not fit gets a line of its own.
@@ -111,9 +112,9 @@ func (t *summaryTable) writeRows(out *bufio.Writer) {
 	for _, width := range layout.widths[1:] {
 		room -= width + gap
 	}
-	strip := past.NewStrip(first, today, max(room-min(layout.widths[0], shortName), shortStrip))
-	layout.widths[0] = max(min(layout.widths[0], room-max(strip.Len(), len("DAYS"))), len("NAME"))
-	layout.widths = append(layout.widths, strip.Len())
+	strip := past.NewStrip(drawn, max(room-min(layout.widths[0], shortName), shortStrip))
+	layout.widths[0] = max(min(layout.widths[0], room-max(strip.Steps(), len("DAYS"))), len("NAME"))
+	layout.widths = append(layout.widths, strip.Steps())
 
 	layout.writeRow(out, append(header, plain("DAYS")))
 	for _, row := range t.rows {
@@ -128,7 +129,11 @@ func (t *summaryTable) writeRows(out *bufio.Writer) {
 	if strip.Step > 1 {
 		step = human.Plural(strip.Step, "day")
 	}
-	fmt.Fprintf(out, "\nSince %s (UTC). In DAYS a mark is %s, and today is last:\n  %s\n", Date(t.last.From), step, DayLegend)
+	last := Date(period.Last)
+	if period.Last == breaker.DateOf(t.last.Circuit.Now) {
+		last = "today"
+	}
+	fmt.Fprintf(out, "\nSince %s (UTC). In DAYS a mark is %s, and %s is last:\n%s\n", Date(period.First), step, last, DayLegend)
 }
 
 // writeFolded writes text after a lead, and indents the lines that follow the first.
@@ -146,33 +151,55 @@ func (t *summaryTable) writeFolded(out *bufio.Writer, lead, text, colour string)
 func (v View) dayStrip(calendar past.Calendar, strip past.Strip) cell {
 	marks := [...]string{
 		past.NoCalls: " ", past.NoResult: v.paint(faint, "-"), past.Succeeded: v.paint(green, "."),
-		past.Failed: v.paint(yellow, "x"), past.InOutage: v.paint(red, "#"),
+		past.Failed: v.paint(yellow, "x"), past.Lasting: v.paint(red, "="), past.Missed: v.paint(red, "?"), past.Failing: v.paint(red, "#"),
 	}
 	var text strings.Builder
-	for step := range strip.Len() {
-		text.WriteString(marks[calendar.Worst(strip.Dates(step))])
+	for step := range strip.Steps() {
+		text.WriteString(marks[calendar.Worst(strip.Days(step))])
 	}
 	if trimmed := strings.TrimRight(text.String(), " "); trimmed != "" {
-		return cell{trimmed, strip.Len()}
+		return cell{trimmed, strip.Steps()}
 	}
 	return cell{}
 }
 
+// writeOutages gives each outage a line, and more if what went wrong needs them.
 func writeOutages(out *bufio.Writer, s *past.Summary) {
 	if len(s.Outages) == 0 {
 		return
 	}
-	layout := table{right: map[int]bool{1: true, 3: true}}
-	layout.add(cells("OPENED", "LASTED", "END", "EXIT", "REASON"))
+	const minute = "2006-01-02 15:04"
+	layout, longest := table{right: map[int]bool{2: true}}, s.Longest()
+	layout.add(cells("BEGAN", "ENDED", "LASTED"))
+	causes := []string{"WHAT WENT WRONG"}
 	for i := range s.Outages {
-		o, code := &s.Outages[i], "-"
-		if o.HasExitCode {
-			code = strconv.Itoa(o.ExitCode)
+		o := &s.Outages[i]
+		ended, cause := "ongoing", WhatWentWrong(o)
+		if !o.Closed.IsZero() {
+			ended = o.Closed.Local().Format(minute)
 		}
-		layout.add(cells(o.Opened.Local().Format("2006-01-02 15:04 MST"), human.Length(past.Length(o, s.Circuit.Now)), OutageEnd(o), code, o.Reason))
+		if o.EndedBy == breaker.EventReset {
+			cause += "; reset"
+		}
+		if i == longest {
+			cause += "; the longest"
+		}
+		layout.add(cells(o.Opened.Local().Format(minute+" MST"), ended, human.Length(o.Length(s.Circuit.Now))))
+		causes = append(causes, human.Safe(cause))
 	}
+	room := summaryWidth
+	for _, width := range layout.widths {
+		room -= width + gap
+	}
+	layout.widths = append(layout.widths, room)
 	out.WriteByte('\n')
-	for _, row := range layout.rows {
-		layout.writeRow(out, row)
+	for i, row := range layout.rows {
+		for _, line := range human.Wrap(causes[i], room) {
+			layout.writeRow(out, append(row, plain(line)))
+			row = cells("", "", "")
+		}
+	}
+	if unlisted := s.OutageCount - len(s.Outages); unlisted > 0 {
+		fmt.Fprintf(out, "and %s, counted above and no longer listed\n", human.Plural(unlisted, "short outage"))
 	}
 }

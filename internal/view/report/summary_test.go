@@ -24,25 +24,27 @@ func summariesOf(t *testing.T, days int, circuits ...*example.Circuit) string {
 }
 
 func TestTheTableOfAMonth(t *testing.T) {
-	const want = `NAME         RUNS  FAILS  SKIPS  OUTAGES  MEAN   MEM  DAYS
-sync/orders  2753     59    128  2 (45h)   45s  202M  ....x....#....##
-  ! circuit is open (3 failures in a row)
-feed         4294     28     27   3 (8h)  1.3s   16M  ..x....#........
-thumbnails    721      7      0        0    2m  697M  .............xx.
-certbot        11      0     50        0  3.1s   77M  .-..-..-..-..-..
-db/backup      31      0      0        0   14m  1.5G  ................
-invoices        5      0      0        0    4m  269M  .   .  .   .  .
+	const want = `NAME            RUNS  FAILS  SKIPS  OUTAGES  MEAN   MEM  DAYS
+sync/orders     2753     59    128  2 (45h)   45s  202M  ....x....#....##
+  ! circuit is open (44 failures in a row): exit code 7
+photos/offsite    27      0      0   1 (4d)    5m     -  ...........??...
+feed            4294     28     27   3 (8h)  1.3s   16M  ..x....#........
+thumbnails       721      7      0        0    2m  697M  .............xx.
+certbot           11      0     50        0  3.1s   77M  .-..-..-..-..-..
+db/backup         31      0      0        0   14m  1.5G  ................
+invoices           5      0      0        0    4m  269M  .   .  .   .  .
 
 Since 2027-02-27 (UTC). In DAYS a mark is 2 days, and today is last:
-  . success  x failure  # outage  - only skipped or ignored
+  . success  x failure  - only skipped or ignored
+  in an outage:  # failure  ? missed time  = neither
 
 Notes:
   feed: 3 outages began within 24 hours, the first on 2027-03-12; raise
     --successes, so that one lucky run ends none
   thumbnails: all 4 recent runs on web3 failed, while another host had a
     success; check that host
-  db/backup: runs took about 28m58s on each of the last three days with a
-    success, and 11m45s before; find out what has grown or changed
+  db/backup: runs took about 28m58s on the last 3 days with a success, up from
+    11m45s; find out what has grown or changed
 `
 	if got := summariesOf(t, 30, example.Jobs(30, reportTime)...); got != want {
 		t.Errorf("got\n%s", got)
@@ -55,7 +57,7 @@ func TestTheTableOfSummariesFits80Columns(t *testing.T) {
 		c.Call(reportTime.Add(-300*24*time.Hour), example.Success(999*time.Millisecond))
 		c.Call(reportTime.Add(-200*24*time.Hour), example.Failure(255))
 	}
-	busy.Past.Today.Add(breaker.Day{Failures: 1e7, Skips: 1e7, Usage: breaker.Usage{MaxRSS: 1000 << 20}})
+	busy.Past.Today.Add(&breaker.Day{Failures: 1e7, Skips: 1e7, Usage: breaker.Usage{MaxRSS: 1000 << 20}})
 	wide.Do(&breaker.PutOnHold{Reason: strings.Repeat("a long reason\x1b[2J ", 9)}, reportTime)
 	all := append(example.Jobs(8, reportTime), busy, wide)
 	for _, days := range []int{0, 7, 30, 5000} {

@@ -18,7 +18,7 @@ import (
 // A chunk can outlive its circuit, as when a server evicts the record. So
 // each value bears the time at which its circuit was created, and counts only for that circuit.
 
-// ChunkSize is how many positions a chunk has. A full one fits half a page of a state file.
+// ChunkSize is how many positions a chunk has. A full one of quiet days fits half a page of a state file.
 const ChunkSize = 25
 
 // Chunk is the values in a chunk's positions, with nil for one that is empty or stays as it is.
@@ -135,16 +135,6 @@ func stamped(created *time.Time, fields func(*wire.Fields)) func(*wire.Fields) {
 		f.Time(1, created)
 		f.Struct(2, fields)
 	}
-}
-
-func pastOutageFields(f *wire.Fields, o *breaker.PastOutage) {
-	f.Count(1, &o.Serial)
-	f.Time(2, &o.Opened)
-	f.Time(3, &o.Closed)
-	f.String(4, &o.Reason)
-	f.Below(5, &o.ExitCode, exitCodes)
-	f.Bool(6, &o.HasExitCode)
-	f.String(7, &o.EndedBy)
 }
 
 // EncodeChunk gives a whole chunk as one value to keep under key.

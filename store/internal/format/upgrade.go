@@ -138,6 +138,9 @@ func (old *retired) repairStall(c *breaker.Circuit) {
 // repairPast notes up to when calls and outages were recorded by a release that kept no days.
 func (old *retired) repairPast(c *breaker.Circuit) {
 	t, p := c.Totals, &c.Past
+	if p.Outages > 0 {
+		p.Inherited, p.InheritedUntil = p.Outages, latest(c.LastSuccess, c.LastReset)
+	}
 	if old.seenCalls != t.Successes+t.Failures+t.Ignored+t.Skips {
 		p.MissingUntil = latest(p.MissingUntil, c.LastCall)
 	}

@@ -65,10 +65,23 @@ func (c *Circuit) Call(at time.Time, result breaker.Judged) breaker.Event {
 	return c.Do(&breaker.Finish{Caller: by, Ticket: ev.Ticket, Result: result}, at)
 }
 
+// SetTimes gives the circuit the times of a crontab line in UTC, with an hour's grace.
+func (c *Circuit) SetTimes(fields string, at time.Time) {
+	c.Do(&breaker.SetSchedule{Timetable: breaker.Timetable{Cron: fields, Zone: "UTC"}, Grace: time.Hour, Version: c.Caller().ID}, at)
+}
+
+// Watch makes a pass of the watchdog.
+func (c *Circuit) Watch(at time.Time) { c.Do(&breaker.ReportOverdue{Caller: c.Caller()}, at) }
+
 // Summary sums the circuit up from a day until now.
 func (c *Circuit) Summary(from breaker.Date, now time.Time) *past.Summary {
+	return c.SummaryOf(past.Period{First: from, Last: breaker.DateOf(now)}, now)
+}
+
+// SummaryOf sums the circuit up over a period.
+func (c *Circuit) SummaryOf(period past.Period, now time.Time) *past.Summary {
 	kept := past.Kept{Days: last(c.ended.Days, store.DayLimit), Outages: last(c.ended.Outages, store.OutageLimit), Entries: last(c.entries, store.HistoryLimit)}
-	return past.Summarise(&breaker.Snapshot{Circuit: c.Circuit, Now: now}, kept, from)
+	return past.Summarise(&breaker.Snapshot{Circuit: c.Circuit, Now: now}, kept, period)
 }
 
 func last[T any](items []T, n int) []T { return items[max(len(items)-n, 0):] }

@@ -60,5 +60,20 @@ func Jobs(days int, now time.Time) (circuits []*Circuit) {
 		}
 		circuits = append(circuits, c)
 	}
-	return circuits
+	return append(circuits, notCalled(days, now))
+}
+
+// notCalled is a nightly job whose host was off for four nights.
+func notCalled(days int, now time.Time) *Circuit {
+	c, lastNight := New("photos/offsite", 1), now.Add(-2*time.Hour).Truncate(day).Add(2*time.Hour)
+	c.SetTimes("0 2 * * *", lastNight.Add(-time.Duration(days)*day-time.Hour))
+	for ago := days; ago >= 0; ago-- {
+		at := lastNight.Add(-time.Duration(ago) * day)
+		if ago < 6 || ago > 9 {
+			c.Call(at, Success(time.Duration(300+ago*37%60)*time.Second))
+		} else {
+			c.Watch(at.Add(65 * time.Minute))
+		}
+	}
+	return c
 }

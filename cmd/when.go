@@ -10,8 +10,8 @@ import (
 	"cb/internal/view/past"
 )
 
-// parseSince reads a length of time, a date, or a date with a time. One with no zone is local.
-func parseSince(to *past.Since, text string) error {
+// parseWhen reads a length of time, a date, or a date with a time. One with no zone is local.
+func parseWhen(to *past.When, text string) error {
 	// No length of time has a dash or a colon after a digit.
 	moment := strings.ToUpper(strings.Join(strings.Fields(text), " "))
 	if strings.IndexAny(moment, "-:/") <= 0 || strings.Contains(moment, "E-") {
