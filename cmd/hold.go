@@ -11,8 +11,6 @@ import (
 	"cb/internal/view/report"
 )
 
-const maxReason = 500 // bytes; it is kept in every history entry of a hold
-
 type holdOptions struct {
 	words        []string
 	length, wait time.Duration
@@ -41,15 +39,15 @@ such a pattern never shortens a hold.`,
 			if o.wait, err = ownFlag(c, "wait", config.ParseTime); err != nil {
 				return err
 			}
-			if len(o.reason) > maxReason {
-				return fmt.Errorf("--reason is longer than %d bytes", maxReason)
+			if o.reason, err = ownFlag(c, "reason", parseReason); err != nil {
+				return err
 			}
 			wait := c.Flag("wait") // a time of 0 still asks whether a run is going
 			return a.hold(o, wait.Changed && !config.IsOff(wait.Value.String()))
 		},
 	}
 	c.Flags().String("for", "", "end the hold after `TIME`")
-	c.Flags().StringVar(&o.reason, "reason", "", "show `TEXT` in cb status and with every skip")
+	c.Flags().String("reason", "", "show `TEXT` in cb status and with every skip")
 	c.Flags().String("wait", "", "wait up to `TIME` for the runs that are going")
 	return c
 }
@@ -59,19 +57,29 @@ func (a *app) hold(o holdOptions, drain bool) error {
 	if err != nil {
 		return err
 	}
-	err = chosen.Hold(o.length, o.reason, func(ev *breaker.Event) {
-		name, replaces := ev.Circuit.Name, ev.Replaced.Active(ev.Now)
-		switch {
-		case ev.Changed && replaces:
-			a.log.Printf("%s: held %s; that replaces a hold %s", name, report.Hold(ev.Circuit.Hold), report.Hold(ev.Replaced))
-		case ev.Changed:
-			a.log.Printf("%s: held %s", name, report.Hold(ev.Circuit.Hold))
-		case replaces:
-			a.log.Printf("%s: already held %s", name, report.Hold(ev.Replaced))
-		}
-	})
+	err = chosen.Hold(o.length, o.reason, func(ev *breaker.Event) { a.tellPause(ev, "held", "hold", ev.Circuit.Hold) })
 	if err != nil || !drain {
 		return err
 	}
 	return chosen.Drain(o.wait)
+}
+
+// tellPause says what came of a hold or a mute.
+func (a *app) tellPause(ev *breaker.Event, participle, noun string, pause breaker.Hold) {
+	switch name, replaces := ev.Circuit.Name, ev.Replaced.Active(ev.Now); {
+	case ev.Changed && replaces:
+		a.log.Printf("%s: %s %s; that replaces a %s %s", name, participle, report.Hold(pause), noun, report.Hold(ev.Replaced))
+	case ev.Changed:
+		a.log.Printf("%s: %s %s", name, participle, report.Hold(pause))
+	case replaces:
+		a.log.Printf("%s: already %s %s", name, participle, report.Hold(ev.Replaced))
+	}
+}
+
+func parseReason(to *string, text string) error {
+	const longest = 500 // it is kept in the history
+	if *to = text; len(text) > longest {
+		return fmt.Errorf("is longer than %d bytes", longest)
+	}
+	return nil
 }

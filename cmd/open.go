@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 
+	"cb/internal/account"
 	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/job/call"
@@ -79,7 +80,7 @@ func (a *app) callWith(settings *config.Settings, name string) (*call.Call, erro
 	}
 	cl, err := a.connect(settings, false)
 	return &call.Call{
-		Name: name, Settings: settings, Client: cl, Signals: a.signals, Streams: a.streams, Log: a.log,
+		Name: name, Owner: account.Current().Name, Settings: settings, Client: cl, Signals: a.signals, Streams: a.streams, Log: a.log,
 		Clock: call.SystemClock{}, Runner: proc.Command.Run,
 	}, err
 }

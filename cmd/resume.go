@@ -4,14 +4,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"cb/internal/breaker"
+	"cb/internal/view/report"
 )
 
 func (a *app) resumeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "resume NAME... | -- COMMAND [ARG...]",
-		Short: "Lift holds",
-		Long: `Lift the holds of circuits. An outage beneath a hold goes on as it was; to end
-that too, use cb reset.`,
+		Short: "Lift holds and mutes",
+		Long: `Lift the holds and mutes of circuits. An outage beneath them goes on as it was;
+to end that too, use cb reset.`,
 		Example: `  cb resume backup
   cb resume 'db/*'`,
 		ValidArgsFunction: a.completeNames,
@@ -33,17 +34,17 @@ func (a *app) resume(words []string) error {
 	said := false
 	err = chosen.Resume(func(ev *breaker.Event) {
 		said = true
-		switch name, state := ev.Circuit.Name, ev.Circuit.Status(ev.Now).State; {
+		switch name, state := ev.Circuit.Name, report.State(&ev.Circuit, ev.Now); {
 		case !ev.Changed:
-			a.log.Printf("%s: was not held", name)
-		case state == breaker.Closed:
+			a.log.Printf("%s: was not held or muted", name)
+		case state == string(breaker.Closed):
 			a.log.Printf("%s: resumed", name)
 		default:
 			a.log.Printf("%s: resumed, but the circuit is %s", name, state)
 		}
 	})
 	if err == nil && !said {
-		a.log.Printf("none of these circuits was held")
+		a.log.Printf("none of these circuits was held or muted")
 	}
 	return err
 }

@@ -26,6 +26,9 @@ type app struct {
 
 // Main runs the command line and returns its exit code.
 func Main() int {
+	if isStep(os.Args) {
+		return step()
+	}
 	a := &app{signals: proc.HandleSignals(), flags: config.Flags{}, streams: proc.NewStreams()}
 	a.log.W = a.streams.Stderr
 	return a.exitCode(a.execute(os.Args[1:]))
@@ -89,7 +92,7 @@ for failing.`,
 	root.AddCommand(
 		a.runCommand(), a.allowCommand(), a.recordCommand(), a.watchdogCommand(),
 		a.statusCommand(), a.psCommand(), a.historyCommand(), a.reportCommand(), a.logsCommand(), a.alertsCommand(),
-		a.holdCommand(), a.resumeCommand(), a.resetCommand(), a.forgetCommand(),
+		a.holdCommand(), a.muteCommand(), a.resumeCommand(), a.resetCommand(), a.forgetCommand(),
 		a.crontabCommand(), a.configCommand(), completionCommand(),
 	)
 	a.completeSettings(root)

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"cb/internal/account"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
 	"cb/internal/cron/jobs"
@@ -39,7 +38,7 @@ func (a *app) shell() error {
 		guarded, err = a.lineCall(line, shell)
 	}
 	if err == nil && guarded != nil {
-		guarded.Args = args
+		guarded.Args, guarded.LineIndex = args, len(shell)+1
 		return ending(guarded.Run())
 	}
 	if err != nil {
@@ -109,7 +108,6 @@ func (a *app) lineCall(line string, shell []string) (_ *call.Call, err error) {
 	if !explicit && !settings.Private {
 		guarded.Command = secrets.Head(line, longestLine)
 	}
-	guarded.Owner = account.Current().Name
 	guarded.Line = steps.Parse(line, steps.ShellOf(shell, crontab.ShellProgram(shell), realProgram, os.Getenv), workingDirectory(), os.Getenv, time.Now())
 	guarded.Secrets = sync.OnceValue(func() *secret.Set {
 		for _, file := range guarded.Line.Sourced {

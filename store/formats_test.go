@@ -72,7 +72,7 @@ func onServer(t *testing.T, path string) *testbed.Redis {
 // asStored leaves out what the upgrade of a record works out, which package format tests.
 func asStored(c breaker.Circuit) breaker.Circuit {
 	c.Incident, c.LastFailure, c.Stall.Lasting = breaker.Incident{}, breaker.FailedRun{}, false
-	c.WaivedUntil, c.Job = time.Time{}, breaker.Job{}
+	c.WaivedUntil, c.Job, c.Observed = time.Time{}, breaker.Job{}, false
 	c.Past = breaker.Past{Today: c.Past.Today, Days: c.Past.Days, Outages: c.Past.Outages}
 	c.Queues = slices.DeleteFunc(slices.Concat(c.Queues), func(q breaker.Queue) bool { return len(q.Alerts) == 0 })
 	for i, q := range c.Queues {

@@ -32,6 +32,8 @@ type Circuit struct {
 	Window   Window
 	Outage   Outage
 	Hold     Hold
+	Mute     Hold     // while it lasts the job runs, and no alert tells of new trouble
+	Observed bool     // the last call was one that no outage skips
 	Trials   []Trial  // those that may still be going
 	Claim    Claim    // the last run that --min-interval let through, until it ends
 	Lost     []uint64 // the last runs that were taken for lost, in case they do finish
@@ -51,6 +53,7 @@ type Circuit struct {
 
 	Schedule    Schedule
 	WaivedUntil time.Time // no run was wanted up to here: the end of a hold, or a skip that meets the schedule
+	Guard       Guard
 	Stall       Stall
 	Past        Past
 
@@ -70,7 +73,11 @@ type Circuit struct {
 // Job says what calls a circuit.
 type Job struct {
 	Kind  Kind
-	Owner string // of a line: the name of its user
+	Owner string // the name of its user
+
+	// Where a line stands, once a watchdog has read it.
+	Crontab string
+	Number  int
 }
 
 // Kind is a sort of job.
@@ -89,7 +96,6 @@ type Outage struct {
 	Reason       string
 	ExitCode     int  // of the run that opened it
 	HasExitCode  bool // an older release did not keep that
-	Observed     bool // its last failure was under --observe, so such calls do not wait
 	FailedTrials int
 	Passed       []uint64 // the IDs of the successful trials in a row
 	WaitFrom     time.Time
@@ -157,7 +163,7 @@ func (c *Circuit) catchUp(now time.Time) {
 		c.Created = now
 	}
 	c.Trials, c.Incident.Told = slices.Clone(c.Trials), slices.Clone(c.Incident.Told)
-	starts := []*time.Time{&c.Outage.Since, &c.Outage.WaitFrom, &c.Hold.Since, &c.Schedule.Since, &c.Stall.Since, &c.Incident.Since, &c.Incident.Missed}
+	starts := []*time.Time{&c.Outage.Since, &c.Outage.WaitFrom, &c.Hold.Since, &c.Mute.Since, &c.Schedule.Since, &c.Stall.Since, &c.Incident.Since, &c.Incident.Missed}
 	for i := range c.Trials {
 		starts = append(starts, &c.Trials[i].Since)
 	}
@@ -169,7 +175,11 @@ func (c *Circuit) catchUp(now time.Time) {
 	}
 	c.Skipped = c.Status(now).Skipped
 	if !c.Hold.Active(now) {
-		c.Hold, c.WaivedUntil = Hold{}, latest(c.WaivedUntil, c.Hold.End())
+		c.WaivedUntil = c.waivedUntil()
+		c.Hold = Hold{}
+	}
+	if !c.Mute.Active(now) {
+		c.Mute = Hold{}
 	}
 	c.Queues = c.Waiting(now)
 }

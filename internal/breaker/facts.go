@@ -4,6 +4,7 @@ import "time"
 
 // Facts are what a hook, a fallback or an alert is told about an event.
 type Facts struct {
+	Job       Job
 	State     State
 	Reason    string // why the circuit is not closed, or was not; of a skip, its reason
 	Ran       bool   // the circuit has had a run, so ExitCode means something
@@ -15,7 +16,7 @@ type Facts struct {
 	Since     time.Time // the start of the outage, the hold or the stall; or the time that was missed
 	LastError string
 
-	Observed     bool      // the outage keeps no call out
+	Observed     bool      // no call is skipped because of an outage
 	Due          time.Time // the time that was missed, if the event is about that
 	LastSuccess  time.Time
 	LastFailure  FailedRun // zero unless there was one since the last success
@@ -23,6 +24,8 @@ type Facts struct {
 	SkipReason   string
 	RunningSince time.Time // of a miss: the start of the oldest run that is still going
 	LineGone     bool      // of a reset: the watchdog made it, because the crontab line is gone
+
+	Relayed string // the name of the circuit, if that is another user's and the alert waits in a record of root's
 }
 
 // FailedRun is what happened to a run that failed.
@@ -30,28 +33,36 @@ type FailedRun struct {
 	Time     time.Time
 	ExitCode int
 	Reason   string
+	Step     string
 	Details
 }
 
 // Details are what an alert says of a failure, beyond its exit code and its reason.
 type Details struct {
-	Signal string // the name of the one that the command died of
-	Match  string // the line of output that made it a failure
-	Output string // what the last error lacks: the end of stdout, or why the command did not start
+	Signal  string // the name of the one that the command died of
+	Match   string // the line of output that made it a failure
+	Output  string // what the last error lacks: the end of stdout, or why the command did not start
+	Scripts string // those that failed under run-parts
 }
 
-// Facts describes the circuit as the event left it.
-func (ev *Event) Facts() Facts {
-	c := &ev.Circuit
-	s := c.Status(ev.Time)
+// Facts describes a circuit.
+func (c *Circuit) Facts(now time.Time) Facts {
+	s := c.Status(now)
 	f := Facts{
-		State: s.State, Reason: s.Reason, Ran: !c.LastAttempt.IsZero(), ExitCode: c.LastExit, Failures: c.Failures,
+		Job: c.Job, State: s.State, Reason: s.Reason, Ran: !c.LastAttempt.IsZero(), ExitCode: c.LastExit, Failures: c.Failures,
 		Skipped: s.Skipped, RetryAt: s.RetryAt, SkipsLeft: s.SkipsLeft, Since: c.troubleSince(), LastError: c.LastError,
-		LastSuccess: c.LastSuccess, LastFailure: c.LastFailure, LineGone: ev.Reason == ReasonLineGone && ev.Outcome == WasReset,
+		Observed: c.Observed, LastSuccess: c.LastSuccess, LastFailure: c.LastFailure,
 	}
 	if c.Latest.Outcome == Skipped {
 		f.SkipTime, f.SkipReason = c.Latest.Time, c.Latest.Reason
 	}
+	return f
+}
+
+// Facts describes the circuit as the event left it.
+func (ev *Event) Facts() Facts {
+	f := ev.Circuit.Facts(ev.Time)
+	f.LineGone = ev.Reason == ReasonLineGone && ev.Outcome == WasReset
 	if ev.Ended.Active() {
 		f.Reason, f.Skipped, f.Since = ev.Ended.Reason, ev.EndedSkips, ev.Ended.Since
 	}

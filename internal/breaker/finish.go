@@ -16,6 +16,9 @@ type Finish struct {
 	Quiet   bool // a long silence is to be broken in print
 	Printed bool // a failure prints even if it is no reminder and opens nothing
 	NoPing  bool // the run reports to no monitor, so none can be missing its pings
+
+	IsPeriodic bool // see [Guard]
+	IsTry      bool // a person has started the run, so its failure makes the job no more due than it was
 }
 
 func (f *Finish) apply(ev *Event, now time.Time) { f.record(ev, now, now) }
@@ -29,7 +32,12 @@ func (f *Finish) record(ev *Event, ended, now time.Time) {
 	c.noteCall(&f.Caller, f.Ticket.Began, now)
 	c.endRuns(f.ID, f.Ticket.Trial)
 	c.Lost = without(c.Lost, func(id uint64) bool { return id == f.ID })
+	c.Incident.Hung = without(c.Incident.Hung, func(id uint64) bool { return id == f.ID })
 	c.PingFailing = c.PingFailing && !f.NoPing
+	if e.Outcome == Skipped {
+		f.skip(ev, now)
+		return
+	}
 	f.count(c, ended, now)
 
 	if !e.Late && e.Outcome == Success {
@@ -73,14 +81,20 @@ func (f *Finish) count(c *Circuit, ended, now time.Time) {
 	switch f.Result.Outcome {
 	case Success:
 		c.Totals.Successes++
-		c.LastSuccess, c.LastFailure = ended, FailedRun{}
+		c.LastSuccess, c.LastFailure, c.Schedule.Owed = ended, FailedRun{}, time.Time{}
+		if !f.Result.Idle {
+			c.Guard.noteWork()
+		}
 		if f.Ticket.Began.After(c.SuccessBegan) || c.SuccessBegan.After(now) {
 			c.SuccessBegan = f.Ticket.Began
 		}
 	case Failure:
 		c.Totals.Failures++
 		c.LastError = f.Result.LastError
-		c.LastFailure = FailedRun{ended, f.Result.ExitCode, f.Result.Reason, f.Result.Details}
+		c.LastFailure = FailedRun{ended, f.Result.ExitCode, f.Result.Reason, f.Result.Step, f.Result.Details}
+		if c.Schedule.IsDueOnFailure() && !f.IsTry {
+			c.Schedule.owe(ended)
+		}
 	default:
 		c.Totals.Ignored++
 	}
@@ -119,7 +133,6 @@ func (f *Finish) fail(c *Circuit, ended time.Time) Change {
 		c.Totals.Opens++
 	}
 	c.Generation++
-	c.Outage.Observed = f.Policy.Observe
 	c.Outage.WaitFrom, c.Outage.Wait = ended, f.Policy.wait(c.Outage.FailedTrials, f.Dice)
 	return change
 }

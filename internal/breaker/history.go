@@ -12,6 +12,7 @@ const (
 	Ignored    Outcome = "ignored"
 	Skipped    Outcome = "skipped"
 	WasHeld    Outcome = "held"
+	WasMuted   Outcome = "muted"
 	WasReset   Outcome = "reset"
 	WasResumed Outcome = "resumed"
 )
@@ -63,8 +64,11 @@ type Entry struct {
 	ExitCode int           // of a run
 	Duration time.Duration // of a run, from its first attempt to the end of its last
 	Attempts int           // of a run; 0 is read as 1
+	Step     string        // of a failure that the exit code hid: the program
+	Idle     bool          // of a success: no work ran
 	Usage    Usage         // of a run
 	User     string        // of a step by hand
+	Observed bool          // no outage skipped the circuit's calls
 	Late     bool
 	Change   Change
 }
@@ -83,10 +87,7 @@ func (ev *Event) log(e Entry) Entry {
 	if e.Ran() || e.Outcome == Skipped {
 		ev.countToday(e)
 	}
-	if e.Waives() {
-		c.WaivedUntil = e.Time
-	}
-	e.Count = 1
+	e.Count, e.Observed = 1, c.Observed
 	if last := c.Latest; e.Outcome == Skipped && last.Outcome == Skipped && last.Reason == e.Reason {
 		e.Count, e.Since = last.Count+1, last.Since
 		if last.Count == 1 {

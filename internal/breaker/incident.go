@@ -11,7 +11,8 @@ type Trouble string
 // The kinds of trouble.
 const (
 	Failing Trouble = "failing" // the circuit is in an outage
-	Overdue Trouble = "overdue" // the job did not succeed in time
+	Overdue Trouble = "overdue" // the job did not succeed in time, or a run hangs
+	Own     Trouble = "own"     // cb cannot do its work; see [Complain]
 )
 
 // Incident is a circuit's present trouble, and who has been told what of it. It ends with a
@@ -20,7 +21,10 @@ type Incident struct {
 	Kind   Trouble   // Failing once there has been an outage; "" if there is only a hold, a stall or a few failures
 	Since  time.Time // the opening or the missed time, whichever came first
 	Missed time.Time // the last due time that a watchdog found missed, until a success
+	Hung   []uint64  // the runs that it found hanging, until they end
 	Told   []Notice
+
+	IsWithheld bool // the outage began under a mute, so whoever has not heard of it is yet to
 }
 
 // Notice is when a destination last heard of an incident.
@@ -61,26 +65,43 @@ func (in *Incident) note(to Destination, of Trouble, now time.Time) {
 	in.Told = appendCapped(others, Notice{to, now, of}, keptDestinations)
 }
 
-// tell stores an alert for each destination, and notes that it knows.
+// tell stores an alert for each destination, and notes that it knows. Under a mute it tells nobody.
 func (ev *Event) tell(event string, of Trouble, by *Caller, facts Facts, to []Destination) {
+	c := &ev.Circuit
+	if c.Mute.Active(ev.Now) {
+		c.Incident.IsWithheld = c.Incident.IsWithheld || event == EventOpened
+		return
+	}
 	ev.enqueue(event, by, facts, to)
 	for _, d := range to {
-		ev.Circuit.Incident.note(d, of, ev.Now)
+		c.Incident.note(d, of, ev.Now)
 	}
+}
+
+// unaware gives those of the destinations that are owed the news of an outage which a mute held back.
+func (c *Circuit) unaware(to []Destination, now time.Time) []Destination {
+	if !c.Incident.IsWithheld || !c.Outage.Active() || c.Mute.Active(now) {
+		return nil
+	}
+	return without(to, func(d Destination) bool { return c.Incident.notice(d).Of == Failing })
 }
 
 // tellEnd follows a success or a reset, which ends a miss and may have ended the outage. Each
 // destination hears of the end of what it knows, and the caller's own of the end of any outage.
+// A miss goes on for as long as a run that was told as hanging does.
 func (ev *Event) tellEnd(event string, by *Caller) {
 	c, in := &ev.Circuit, &ev.Circuit.Incident
-	ev.Overdue, in.Missed = in.Missed, time.Time{}
-	facts, to := ev.Facts(), []Destination(nil)
-	if ev.Ended.Active() {
-		to = slices.Clone(by.Notify)
-	} else {
-		facts.Reason, facts.Since, facts.Due = ReasonOverdue, ev.Overdue, ev.Overdue
+	stillHangs := len(in.Hung) > 0
+	if !stillHangs {
+		ev.Overdue, in.Missed = in.Missed, time.Time{}
 	}
-	isOver := func(n Notice) bool { return n.Of == Overdue || n.Of == Failing && !c.Outage.Active() }
+	facts, to := ev.Facts(), []Destination(nil)
+	if !ev.Ended.Active() {
+		facts.Reason, facts.Since, facts.Due = ReasonOverdue, ev.Overdue, ev.Overdue
+	} else if !in.IsWithheld && !c.Mute.Active(ev.Now) {
+		to = slices.Clone(by.Notify)
+	}
+	isOver := func(n Notice) bool { return n.Of == Overdue && !stillHangs || n.Of == Failing && !c.Outage.Active() }
 	for _, n := range in.Told {
 		if isOver(n) && n.Destination != Console && !slices.ContainsFunc(to, n.Is) {
 			to = append(to, n.Destination)
@@ -88,8 +109,9 @@ func (ev *Event) tellEnd(event string, by *Caller) {
 	}
 	ev.enqueue(event, by, facts, to)
 
-	in.Told = without(in.Told, func(n Notice) bool { return isOver(n) || n.Destination == Console || c.troubleSince().IsZero() })
-	if !c.Outage.Active() {
+	isAllWell := c.troubleSince().IsZero() && !stillHangs
+	in.Told = without(in.Told, func(n Notice) bool { return isOver(n) || isAllWell || n.Destination == Console && !stillHangs })
+	if !c.Outage.Active() && !stillHangs {
 		*in = Incident{Told: in.Told}
 	}
 }

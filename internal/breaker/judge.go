@@ -111,5 +111,5 @@ func (v *Judged) WorthRetrying() bool {
 
 // Entry gives the run's line of history, which still lacks its time and place.
 func (v *Judged) Entry() Entry {
-	return Entry{Outcome: v.Outcome, Reason: v.Reason, ExitCode: v.ExitCode, Duration: v.Duration, Attempts: v.Attempts, Usage: v.Usage}
+	return Entry{Outcome: v.Outcome, Reason: v.Reason, ExitCode: v.ExitCode, Duration: v.Duration, Attempts: v.Attempts, Usage: v.Usage, Step: v.Step, Idle: v.Idle}
 }

@@ -28,6 +28,7 @@ func (r *Reset) reset(ev *Event, reason string, now time.Time) {
 		return
 	}
 	c := ev.edit(now)
+	c.Guard, c.Schedule.Owed, c.Incident.Hung = Guard{}, time.Time{}, nil
 	ev.close()
 	c.Hold, c.Stall, c.LastReset, c.PingFailing = Hold{}, Stall{}, now, false
 	ev.Entry = ev.log(Entry{Time: now, Outcome: WasReset, Reason: reason, Host: r.Host, User: r.User})
@@ -44,30 +45,56 @@ type PutOnHold struct {
 }
 
 func (p *PutOnHold) apply(ev *Event, now time.Time) {
-	if !p.finds(&ev.Circuit) {
-		return
-	}
 	hold := Hold{Since: now, For: p.For, Reason: p.Reason, User: p.User}
-	if old := ev.Circuit.Hold; old.Active(now) {
-		ev.Replaced = old
-		if p.KeepLonger && (old.For == 0 || p.For > 0 && !old.End().Before(hold.End())) {
-			return
-		}
+	if !p.finds(&ev.Circuit) || !ev.replaces(ev.Circuit.Hold, hold, p.KeepLonger) {
+		return
 	}
 	c := ev.edit(now)
 	c.Generation++
+	c.waive(now)
 	c.Hold, c.Stall = hold, Stall{}
 	ev.Entry = ev.log(Entry{Time: now, Outcome: WasHeld, Reason: p.Reason, Host: p.Host, User: p.User})
 }
 
-// Resume lifts a hold, and leaves any outage beneath it as it is.
+// Mute lets the job run and be recorded, and keeps new trouble from being told for a time. It
+// replaces an earlier mute.
+type Mute struct {
+	Manual
+	For        time.Duration
+	Reason     string
+	KeepLonger bool // leave a mute that lasts at least as long
+}
+
+func (m *Mute) apply(ev *Event, now time.Time) {
+	mute := Hold{Since: now, For: m.For, Reason: m.Reason, User: m.User}
+	if m.finds(&ev.Circuit) && ev.replaces(ev.Circuit.Mute, mute, m.KeepLonger) {
+		ev.edit(now).Mute = mute
+		ev.Entry = ev.log(Entry{Time: now, Outcome: WasMuted, Reason: m.Reason, Host: m.Host, User: m.User})
+	}
+}
+
+// replaces reports whether a hold or a mute is to take the place of an old one.
+func (ev *Event) replaces(old, next Hold, keepLonger bool) bool {
+	if !old.Active(ev.Now) {
+		return true
+	}
+	ev.Replaced = old
+	return !keepLonger || old.For > 0 && (next.For == 0 || old.End().Before(next.End()))
+}
+
+// Resume lifts a hold and a mute, and leaves any outage beneath them as it is.
 type Resume struct{ Manual }
 
 func (r *Resume) apply(ev *Event, now time.Time) {
-	if ev.Circuit.Hold.Active(now) {
-		c := ev.edit(now)
-		c.Hold = Hold{}
-		c.Skipped = c.Status(now).Skipped
-		ev.Entry = ev.log(Entry{Time: now, Outcome: WasResumed, Host: r.Host, User: r.User})
+	isHeld := ev.Circuit.Hold.Active(now)
+	if !isHeld && !ev.Circuit.Mute.Active(now) {
+		return
 	}
+	c := ev.edit(now)
+	if isHeld {
+		c.waive(now)
+	}
+	c.Hold, c.Mute = Hold{}, Hold{}
+	c.Skipped = c.Status(now).Skipped
+	ev.Entry = ev.log(Entry{Time: now, Outcome: WasResumed, Host: r.Host, User: r.User})
 }

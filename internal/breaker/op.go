@@ -2,10 +2,8 @@ package breaker
 
 import "time"
 
-// Op is one change to a circuit: a [Request], a [Finish] or a [Loss]; a [Reset], a
-// [PutOnHold] or a [Resume]; or a note on what followed, which is a [Delivery], a
-// [DropAlerts], a [HookRan] or a [Pinged]. The watchdog has three of its own: [SetSchedule],
-// [RemoveSchedule] and [ReportOverdue].
+// Op is one change to a circuit: a [Request], a [Finish] or a [Loss]; a step by hand, such as a
+// [Reset]; a note on what followed, such as a [Delivery]; or one of the watchdog's, such as a [Review].
 type Op interface {
 	// apply changes ev.Circuit, and says in ev what came of it.
 	apply(ev *Event, now time.Time)
@@ -81,7 +79,7 @@ func (c *Circuit) noteCall(by *Caller, began, now time.Time) {
 // describe keeps what a caller says of the circuit.
 func (c *Circuit) describe(by *Caller, now time.Time) {
 	c.LastCall, c.Schedule = now, c.scheduleAfter(by, now)
-	c.Job.Kind, c.Job.Owner = by.Kind, by.Owner
+	c.Job.Kind, c.Job.Owner, c.Observed = by.Kind, by.Owner, by.Policy.Observe
 	if by.Command != "" || by.DropsCommand {
 		c.Command, c.Directory = by.Command, by.Directory
 	}

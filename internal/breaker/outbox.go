@@ -13,6 +13,7 @@ const (
 	EventReset     = "reset"
 	EventReminder  = "reminder"
 	EventOverdue   = "overdue"
+	EventTrouble   = "trouble"
 	EventTest      = "test"
 )
 
@@ -103,8 +104,8 @@ func (c *Circuit) Waiting(now time.Time) (queues []Queue) {
 // which has given the circuit a list of queues of its own.
 func (ev *Event) enqueue(event string, by *Caller, facts Facts, to []Destination) {
 	c := &ev.Circuit
-	if by.Policy.Observe && facts.State != Held {
-		facts.Observed, facts.RetryAt, facts.SkipsLeft = true, time.Time{}, 0
+	if facts.Observed && facts.State != Held {
+		facts.RetryAt, facts.SkipsLeft = time.Time{}, 0
 	}
 	for _, destination := range to {
 		if c.queueIndex(destination.ID) < 0 {

@@ -32,7 +32,7 @@ func (r *rig) at(clock string) {
 	r.now = next
 }
 
-func (r *rig) watchdog() Event { return r.do(&ReportOverdue{Caller: r.caller()}) }
+func (r *rig) watchdog() Event { return r.do(&Review{Caller: r.caller()}) }
 
 func (r *rig) snapshot(runs ...Run) *Snapshot {
 	return &Snapshot{Circuit: r.Circuit, Runs: runs, Now: r.now}
@@ -116,7 +116,7 @@ func TestAJobThatHangsEveryTimeBecomesOverdue(t *testing.T) {
 		overdue[night] = r.snapshot(hung...).Overdue()
 	}
 	equal(t, "each morning", overdue, [5]bool{false, false, false, true, true})
-	r.do(&ReportOverdue{Caller: r.caller(), Runs: hung})
+	r.do(&Review{Caller: r.caller(), Runs: hung})
 	equal(t, "the run that the alert names", r.queue(pager.ID).Alerts[0].RunningSince, hung[0].Started)
 }
 

@@ -123,12 +123,9 @@ func (req *Request) skip(ev *Event, reason string, now time.Time) {
 	c := ev.edit(now)
 	c.noteCall(&req.Caller, now, now)
 	c.endRuns(req.EndedRuns...)
-	c.Totals.Skips++
-	if c.Status(now).State != Closed {
-		c.Skipped++
-	}
-	if reason == SkipOpen {
-		c.Outage.Observed = false
+	c.countSkip(now)
+	if reason == SkipRecent || reason == SkipNeeds {
+		c.waive(now)
 	}
 	if c.SpendsARun(reason) {
 		c.Outage.Wait.Runs--
@@ -139,6 +136,13 @@ func (req *Request) skip(ev *Event, reason string, now time.Time) {
 		ev.remind(&req.Caller, req.Quiet, !req.Quiet && reason != SkipOverlap, now)
 	}
 	ev.watchProgress(&req.Caller, now)
+}
+
+func (c *Circuit) countSkip(now time.Time) {
+	c.Totals.Skips++
+	if c.Status(now).State != Closed {
+		c.Skipped++
+	}
 }
 
 // admit lets a call run. During an outage the run is a trial, and takes the slot.

@@ -22,6 +22,11 @@ type Run struct {
 	Locks   []uint64 // the IDs of the locks that it has
 	Timeout time.Duration
 
+	// These say when the run hangs; see [Snapshot.Hung].
+	Slow, Grace  time.Duration
+	MayBeEndless bool          // it may be meant to go on for ever
+	Limit        time.Duration // of an attempt; set only by Hung
+
 	Started       time.Time // by the store's clock, like all the times here
 	LastHeartbeat time.Time // when cb last gave a sign of life
 

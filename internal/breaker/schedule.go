@@ -25,6 +25,7 @@ type Schedule struct {
 	Timetable
 	Grace time.Duration
 	Since time.Time // when the circuit got this timetable
+	Owed  time.Time // a due time that stands whatever the timetable says by now; see [Circuit.Due]
 
 	ByCall  bool   // a call stored the timetable, or removed it
 	Crontab string // the one whose line calls the circuit, if a watchdog has found one
@@ -34,11 +35,19 @@ type Schedule struct {
 // IsSet reports whether the job is ever due.
 func (t Timetable) IsSet() bool { return t != Timetable{} }
 
+// Reboot stands among the fields for a line that runs when its host starts.
+const Reboot = "@reboot"
+
+func (t Timetable) isAtBoot() bool { return strings.Contains(t.Cron, Reboot) }
+
+// IsDueOnFailure reports whether a failure makes the job due at once, since no time may come that would.
+func (t Timetable) IsDueOnFailure() bool { return t.isAtBoot() }
+
 // clockSkew allows for cron's clock being ahead of the store's, so that a run ends just before
 // the time that it was for.
 const clockSkew = 30 * time.Second
 
-// next gives the first time after a moment.
+// next gives the first time after a moment, or zero if none comes.
 func (t Timetable) next(after time.Time) (first time.Time, _ error) {
 	if t.Cron == "" {
 		return after.Add(t.Every), nil
@@ -48,6 +57,9 @@ func (t Timetable) next(after time.Time) (first time.Time, _ error) {
 		return first, err
 	}
 	for fields := range strings.SplitSeq(t.Cron, CronSeparator) {
+		if fields == Reboot {
+			continue
+		}
 		cron, err := schedule.Parse(fields)
 		if err != nil {
 			return time.Time{}, fmt.Errorf("%q %w", fields, err)
@@ -59,51 +71,25 @@ func (t Timetable) next(after time.Time) (first time.Time, _ error) {
 	return first, nil
 }
 
-// Due gives the time by which the job should run next, or zero if it has no schedule. The
-// runs are those in flight, oldest first. An error means that this host cannot read the
-// schedule, as when it lacks the zone.
-func (c *Circuit) Due(runs []Run, now time.Time) (time.Time, error) {
-	if !c.Schedule.IsSet() {
-		return time.Time{}, nil
+// scheduleWith gives the schedule with another timetable and grace. A new timetable counts from now
+// on, but it forgives no failure, and a new zone forgives no time that has passed.
+func (c *Circuit) scheduleWith(t Timetable, grace time.Duration, now time.Time) Schedule {
+	s := c.Schedule
+	if t.Cron != "" && t.Zone == "" { // cron's zone could not be read
+		t.Zone = cmp.Or(s.Zone, "UTC")
 	}
-	from := c.lastMet(now)
-	due, err := c.Schedule.next(from)
-	counted := 0
-	for _, r := range runs {
-		beganInTime := r.Started.After(from) && !c.isOverdue(due, r.Started)
-		if err == nil && r.InProgress() && beganInTime && counted < mostRunsThatCount {
-			due, err = c.Schedule.next(r.Started)
-			counted++
-		}
-	}
-	return due, err
-}
-
-// mostRunsThatCount is how many runs that are still going can put off the due time. With no
-// limit, a job that hangs every time would never be overdue.
-const mostRunsThatCount = 3
-
-// lastMet is the last moment at which the job did its work, or had no need to.
-func (c *Circuit) lastMet(now time.Time) time.Time {
-	if c.Hold.Active(now) {
-		return latest(c.Hold.End(), now)
-	}
-	return cmp.Or(lastUpTo(now, c.Schedule.Since, c.LastSuccess, c.LastReset, c.WaivedUntil, c.Hold.End()), now)
-}
-
-// Waives reports whether the job was not meant to run up to the time of this entry.
-func (e Entry) Waives() bool {
-	return e.Outcome == WasResumed || e.Outcome == Skipped && (e.Reason == SkipRecent || e.Reason == SkipNeeds)
-}
-
-// isOverdue reports whether the grace has passed since a time that Due gave.
-func (c *Circuit) isOverdue(due, now time.Time) bool {
-	return !due.IsZero() && now.After(due.Add(c.Schedule.Grace))
-}
-
-// with gives the schedule with another timetable and grace.
-func (s Schedule) with(t Timetable, grace time.Duration, now time.Time) Schedule {
 	if t != s.Timetable {
+		var due time.Time
+		if s.IsSet() {
+			due, _ = s.next(c.lastMet(now)) // a timetable that cannot be read has no time to keep
+		}
+		due, s.Owed = earliestSet(due, s.Owed), time.Time{}
+		if t.IsSet() && (c.hasFailed() || t.Cron == s.Cron && t.Every == s.Every && due.Before(now)) {
+			s.owe(due)
+		}
+		if c.hasFailed() && t.IsDueOnFailure() {
+			s.owe(c.LastFailure.Time)
+		}
 		s.Since = now
 	}
 	s.Timetable, s.Grace = t, grace
@@ -115,7 +101,7 @@ func (c *Circuit) scheduleAfter(by *Caller, now time.Time) Schedule {
 	if !by.SetsSchedule {
 		return c.Schedule
 	}
-	s := c.Schedule.with(by.Timetable, by.Grace, now)
+	s := c.scheduleWith(by.Timetable, by.Grace, now)
 	s.ByCall = true
 	return s
 }
@@ -128,6 +114,7 @@ type SetSchedule struct {
 	Crontab   string // "" for a table
 	Version   uint64
 	Explicit  bool // the timetable is a setting, and not the times of the line
+	Job       Job  // as the crontab has it; zero for a table
 }
 
 func (op *SetSchedule) apply(ev *Event, now time.Time) {
@@ -139,15 +126,22 @@ func (op *SetSchedule) apply(ev *Event, now time.Time) {
 	switch {
 	case s.Crontab != "" && s.Crontab != op.Crontab, !ev.Circuit.Exists() && !op.Timetable.IsSet():
 		return
-	case unedited && op.Crontab == "":
-		return // hosts that share a table may differ in their zone, and must not take turns
+	case unedited && op.Crontab == "": // hosts that share a table may differ in their zone, and must not take turns
 	case !s.ByCall || overridesCall:
-		s = s.with(op.Timetable, op.Grace, now)
+		s = ev.Circuit.scheduleWith(op.Timetable, op.Grace, now)
 		s.ByCall = false
 	}
 	s.Crontab, s.Version = op.Crontab, op.Version
-	if s != ev.Circuit.Schedule {
-		ev.edit(now).Schedule = s
+	if s.Since.Sub(now) > time.Minute {
+		s.Since = now // the clock was ahead
+	}
+	job := ev.Circuit.Job
+	if job.Crontab, job.Number = op.Job.Crontab, op.Job.Number; ev.Circuit.LastCall.IsZero() {
+		job = op.Job
+	}
+	if s != ev.Circuit.Schedule || job != ev.Circuit.Job {
+		c := ev.edit(now)
+		c.Schedule, c.Job = s, job
 	}
 }
 
@@ -162,7 +156,8 @@ func (op *RemoveSchedule) apply(ev *Event, now time.Time) {
 	if ev.Circuit.Schedule.Crontab != op.Crontab {
 		return
 	}
-	ev.edit(now).Schedule = Schedule{}
+	c := ev.edit(now)
+	c.Schedule, c.Job.Crontab, c.Job.Number = Schedule{}, "", 0
 	if op.Reset {
 		(&Reset{Manual: Manual{Caller: op.Caller}, SpareHeld: true}).reset(ev, ReasonLineGone, now)
 	}

@@ -11,6 +11,11 @@ type Snapshot struct {
 	Runs      []Run    // oldest first
 	EndedRuns []uint64 // the trials whose runs are no longer running
 	Now       time.Time
+	// Longest is that of the successes in which work ran, if there are enough. It is read only while a
+	// run may be hanging.
+	Longest time.Duration
+	// Owner is the user whose store has the circuit. It is set only in root's view of a whole host.
+	Owner string
 }
 
 // Count counts the runs in any of the states.
@@ -39,8 +44,8 @@ func (s *Snapshot) DueAt() time.Time {
 	return due
 }
 
-// Overdue reports whether the job is later than its grace allows.
-func (s *Snapshot) Overdue() bool { return s.isOverdue(s.DueAt(), s.Now) }
+// Overdue reports whether the job is later than its grace allows, or a run hangs.
+func (s *Snapshot) Overdue() bool { return s.isOverdue(s.DueAt(), s.Now) || len(s.Hung()) > 0 }
 
 // Failing reports whether the circuit is not closed, has failures in a row, or is overdue.
 func (s *Snapshot) Failing() bool {
@@ -55,6 +60,7 @@ const (
 	NoProblem Problem = iota
 	InOutage
 	HeldWithNoEnd
+	IsHung
 	IsOverdue
 	ScheduleUnreadable
 	NoProgress
@@ -63,15 +69,19 @@ const (
 	PingsFailing
 )
 
-// Problem is the rule of `status --check`. A hold with an end is planned work, and no
-// problem. A maxAge of 0 is off.
+// Problem is the rule of `status --check`. A hold with an end is planned work, and so is a
+// mute. A maxAge of 0 is off.
 func (s *Snapshot) Problem(maxAge time.Duration) Problem {
 	due, unreadable := s.Due(s.Runs, s.Now)
 	switch status := s.Status(s.Now); {
+	case s.Mute.Active(s.Now) && (status.State != Held || !status.RetryAt.IsZero()):
+		return NoProblem
 	case status.State == Open, status.State == HalfOpen:
 		return InOutage
 	case status.State == Held && status.RetryAt.IsZero():
 		return HeldWithNoEnd
+	case len(s.Hung()) > 0:
+		return IsHung
 	case s.isOverdue(due, s.Now):
 		return IsOverdue
 	case unreadable != nil:

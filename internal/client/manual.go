@@ -93,7 +93,15 @@ func (s *Selection) Hold(length time.Duration, reason string, done func(*breaker
 	}, done)
 }
 
-// Resume lifts the circuits' holds. Of those that had none, it shows done only the ones
+// Mute keeps the circuits' new trouble from being told for a time. It shortens an earlier mute only
+// on a circuit that was named exactly.
+func (s *Selection) Mute(length time.Duration, reason string, done func(*breaker.Event)) error {
+	return s.change(func(c *breaker.Snapshot, by breaker.Manual) breaker.Op {
+		return &breaker.Mute{Manual: by, For: length, Reason: reason, KeepLonger: !s.isExact(c.Name)}
+	}, done)
+}
+
+// Resume lifts the circuits' holds and mutes. Of those that had neither, it shows done only the ones
 // that were named exactly.
 func (s *Selection) Resume(done func(*breaker.Event)) error {
 	return s.change(func(_ *breaker.Snapshot, by breaker.Manual) breaker.Op { return &breaker.Resume{Manual: by} }, func(ev *breaker.Event) {

@@ -175,6 +175,14 @@ func (s *Selection) snapshot(c *breaker.Circuit, l store.Listing) *breaker.Snaps
 			snapshot.Runs = append(snapshot.Runs, registered[i])
 		}
 	}
+	mayHang := func(r breaker.Run) bool {
+		return r.InProgress() && snapshot.HasUsualLength(&r) && l.Now.Sub(r.Started) > r.Grace
+	}
+	if slices.ContainsFunc(snapshot.Runs, mayHang) {
+		if histories, err := s.histories([]string{c.Name}); err == nil { // without one, no length is too long
+			snapshot.Longest = breaker.LongestSuccess(histories[0].Entries)
+		}
+	}
 	return snapshot
 }
 

@@ -37,6 +37,7 @@ type Settings struct {
 
 	FailOn       []*regexp.Regexp
 	FailOnStderr bool
+	ExitOnly     bool // a line is judged by its exit code, and not by its steps
 
 	Schedule *breaker.Timetable // nil if nothing sets it, and blank for "off"
 	Grace    time.Duration
@@ -135,9 +136,13 @@ func (c Circuit) takes(table string) bool {
 // narrowTo undoes what the config file says for other commands, and applies the rules
 // that only this command has.
 func (s *Settings) narrowTo(command Commands) error {
+	takes := command
+	if s.circuit.Line {
+		takes |= lines
+	}
 	for _, setting := range Table() {
 		v := s.inForce[setting.Name]
-		if v.isFromTable() && (setting.Commands&command == 0 || setting.notFromFile&command != 0) {
+		if v.isFromTable() && (setting.Commands&takes == 0 || setting.notFromFile&command != 0) {
 			if err := setting.parse(s, setting.Default); err != nil {
 				return err
 			}

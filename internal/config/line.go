@@ -15,7 +15,7 @@ func lineDefaults() section {
 // forLines gives the table with only those keys that change nothing of how a job runs.
 func (s section) forLines() section {
 	harmless := layer{}
-	for _, key := range []string{Alert, AlertCommand, remind, grace, keepOutput, threshold, failureRate, minRuns, window, successes} {
+	for _, key := range []string{Alert, AlertCommand, remind, grace, keepOutput, threshold, failureRate, minRuns, window, successes, exitOnly} {
 		if v, isSet := s.values[key]; isSet {
 			harmless[key] = v
 		}

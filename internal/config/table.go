@@ -46,6 +46,7 @@ const (
 	Alerts
 	Watchdog
 	others
+	lines // under cb -c, which takes no flags
 
 	Calls = Run | Allow | Record
 	All   = Calls | Alerts | Watchdog | others
@@ -83,6 +84,7 @@ const (
 	quiet        = "quiet"
 	keepOutput   = "keep-output"
 	ping         = "ping"
+	exitOnly     = "exit-only"
 	requireStore = "require-store"
 )
 
@@ -202,6 +204,9 @@ func tripSettings() []Setting {
 		{Name: "fail-on-stderr", Default: "false", Commands: Run,
 			Help:  "fail if anything is written to stderr",
 			parse: func(s *Settings, text string) error { return parseSwitch(&s.FailOnStderr, text) }},
+		{Name: exitOnly, Default: "false", Commands: lines,
+			Help:  "judge a crontab's line by its exit code, not by its steps",
+			parse: func(s *Settings, text string) error { return parseSwitch(&s.ExitOnly, text) }},
 	}
 }
 

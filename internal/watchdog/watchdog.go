@@ -94,8 +94,8 @@ func (w *Watchdog) check(c *breaker.Snapshot, plan *plan, runsAreKnown bool) (ou
 			return outbox.Item{}, err
 		}
 	}
-	if runsAreKnown && c.Overdue() {
-		ev, err := w.apply(c, &breaker.ReportOverdue{Caller: w.caller(&c.Circuit, plan), Runs: c.Going()})
+	if runsAreKnown && c.NeedsReview() {
+		ev, err := w.apply(c, &breaker.Review{Caller: w.caller(&c.Circuit, plan), Runs: c.Going(), Hung: c.Hung()})
 		if err != nil {
 			return outbox.Item{}, err
 		}

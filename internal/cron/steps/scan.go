@@ -29,10 +29,15 @@ type Part struct {
 // mostParts is how many failed scripts are kept.
 const mostParts = 8
 
+// HasCronic reports whether only the line's output can tell that it has failed.
+func (l *Line) HasCronic() bool {
+	return slices.ContainsFunc(l.steps, func(n *node) bool { return n.underCronic })
+}
+
 // Scanner gives nil for a line that has neither program.
 func (l *Line) Scanner() *Scanner {
 	s := &Scanner{
-		forCronic: slices.ContainsFunc(l.steps, func(n *node) bool { return n.underCronic }),
+		forCronic: l.HasCronic(),
 		forParts:  slices.ContainsFunc(l.steps, func(n *node) bool { return n.isRunParts }),
 	}
 	if !s.forCronic && !s.forParts {

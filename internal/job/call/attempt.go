@@ -19,6 +19,7 @@ type attempt struct {
 	exit     proc.Exit
 	result   breaker.Judged // of the run so far: its attempts, duration and usage cover the earlier ones
 	match    string         // the first line that --fail-on or --fail-on-stderr forbids, or why data was not written
+	scripts  string         // those that failed under run-parts
 	cutShort bool           // in this or an earlier attempt, output still came when cb stopped reading
 	noRetry  error          // why another attempt, which --retry allowed, was not made
 }
@@ -42,7 +43,9 @@ func (c *Call) attemptAll(stopped context.Context, g *grant, command proc.Comman
 		if this.result.Attempts > c.Settings.Retry || !this.result.WorthRetrying() {
 			return this
 		}
-		if err := c.awaitRetry(stopped, g, &this, command.Tree, input); err != nil {
+		pause := c.Settings.RetryPause(c.Settings.RetryDelay, this.result.Attempts, rand.Float64())
+		heartbeat.noteAttempt(this.result.Duration + pause) // or the pause could pass for a hang
+		if err := c.awaitRetry(stopped, g, &this, pause, command.Tree, input); err != nil {
 			if stopped.Err() == nil { // whoever has stopped cb knows why
 				this.noRetry = err
 			}
@@ -62,13 +65,15 @@ func (c *Call) attempt(command proc.Command, rules *match.Rules) (a attempt) {
 		search = rules.Search()
 		command.Output.Watch = search.Stream
 	}
+	line := c.watchLine(&command)
+	defer line.close()
 	a.exit = c.Runner(command, c.Signals)
 	if a.exit.Err != nil {
 		c.Log.Error(a.exit.Err)
 	}
 	facts := breaker.Result{
 		ExitCode: a.exit.Code, Duration: a.exit.Duration, TimedOut: a.exit.TimedOut,
-		Interrupted: a.exit.Interrupted, Terminated: a.exit.Terminated,
+		Interrupted: a.exit.Interrupted, Terminated: a.exit.Terminated, Steps: line.judge(&a.exit),
 	}
 	if command.Output != nil {
 		a.cutShort = command.Output.Finish(search != nil || c.Settings.Judge.Judge(facts).Outcome == breaker.Failure, c.Signals)
@@ -79,20 +84,22 @@ func (c *Call) attempt(command proc.Command, rules *match.Rules) (a attempt) {
 	if err := command.Output.LostData(); err != nil {
 		a.match, facts.BadOutput = "it could not be written: "+err.Error(), true
 	}
-	a.result = c.Settings.Judge.Judge(facts)
+	line.scanLogs()
+	facts.Steps = line.judge(&a.exit)
+	if a.result = c.Settings.Judge.Judge(facts); a.result.Outcome == breaker.Failure {
+		a.scripts = line.keepCause()
+	}
 	a.result.Usage = breaker.Usage(a.exit.Usage)
 	return a
 }
 
 // awaitRetry is the pause between two attempts. An error says why there must be no second one.
-func (c *Call) awaitRetry(stopped context.Context, g *grant, failed *attempt, tree *proc.Tree, input proc.Input) error {
+func (c *Call) awaitRetry(stopped context.Context, g *grant, failed *attempt, pause time.Duration, tree *proc.Tree, input proc.Input) error {
 	if err := cmp.Or(context.Cause(stopped), input.Check()); err != nil {
 		return err
 	}
-	s := c.Settings
-	pause := s.RetryPause(s.RetryDelay, failed.result.Attempts, rand.Float64())
 	if !c.isQuiet() {
-		c.Log.Printf("%s", report.Retrying(failed.result.Entry(), s.Retry+1, pause))
+		c.Log.Printf("%s", report.Retrying(failed.result.Entry(), c.Settings.Retry+1, pause))
 	}
 	if failed.exit.Signal != 0 {
 		pause = max(pause, 50*time.Millisecond) // a signal to the whole group can reach cb after it has killed the command
@@ -130,7 +137,7 @@ func (c *Call) checkCircuit(ctx context.Context, g *grant) error {
 	if err != nil || !l.Circuits[0].StopsRetries(&c.Settings.Policy, g.ticket, c.Settings.Force, l.Now) {
 		return nil
 	}
-	return fmt.Errorf("the circuit is %s now", l.Circuits[0].Status(l.Now).State)
+	return fmt.Errorf("the circuit is %s now", report.State(&l.Circuits[0], l.Now))
 }
 
 func (c *Call) checkLocks(ctx context.Context, g *grant) error {

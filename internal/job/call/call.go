@@ -26,11 +26,13 @@ import (
 // Call is one `cb run`, `cb -c`, `cb allow` or `cb record`. Its methods return the exit code,
 // or an error if cb itself has failed or must die of a signal, which is a [proc.Stop].
 type Call struct {
-	Name     string
-	Args     []string    // the job; nil for allow and record
-	Line     *steps.Line // nil unless the job is a crontab's line
-	Owner    string      // of a line: the name of its user
-	Settings *config.Settings
+	Name      string
+	Args      []string    // the job; nil for allow and record
+	Line      *steps.Line // nil unless the job is a crontab's line
+	LineIndex int         // of the line among the Args
+	Owner     string      // the name of the user who makes the call
+	IsTry     bool        // a person has started the line, and not cron
+	Settings  *config.Settings
 
 	// Command and Directory say what a derived name stands for, and are stored with its circuit.
 	Command, Directory string
@@ -72,11 +74,11 @@ func (c *Call) hasJob() bool { return c.Args != nil }
 func (c *Call) caller(id uint64) breaker.Caller {
 	s := c.Settings
 	by := breaker.Caller{
-		ID: id, Host: c.Client.Host, Policy: s.Policy, Notify: destination.Stored(s.Destinations()),
+		ID: id, Host: c.Client.Host, Owner: c.Owner, Policy: s.Policy, Notify: destination.Stored(s.Destinations()),
 		Command: c.Command, Directory: c.Directory, DropsCommand: s.IsLine() && c.Command == "",
 	}
 	if s.IsLine() {
-		by.Kind, by.Owner = breaker.Line, c.Owner
+		by.Kind = breaker.Line
 	}
 	if s.Schedule != nil {
 		by.SetsSchedule, by.Timetable, by.Grace = true, *s.Schedule, s.WholeGrace()
@@ -89,6 +91,7 @@ func (c *Call) finishOp(id uint64, ticket breaker.Ticket, result breaker.Judged)
 	return breaker.Finish{
 		Caller: c.caller(id), Ticket: ticket, Result: result, Dice: rand.Float64(),
 		Quiet: c.isQuiet(), Printed: c.showsEveryFailure(), NoPing: c.hasJob() && len(c.Settings.Monitors) == 0,
+		IsPeriodic: c.Line != nil && c.Line.IsPeriodic, IsTry: c.IsTry,
 	}
 }
 

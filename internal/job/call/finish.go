@@ -17,6 +17,7 @@ import (
 type outcome struct {
 	event    breaker.Event // if it is not recorded, what is known of it without the store
 	recorded bool
+	ran      bool // the job was started, even if that came to a skip
 	code     int
 	ctrlC    bool // cb is to die of SIGINT in the end, which stops the caller's loop
 
@@ -49,7 +50,7 @@ func (c *Call) finish(o outcome, losses lossAlerts, pings *alert.Pings) (int, er
 		o.output.Show()
 	}
 	c.print(o.lines)
-	if exit, ran := c.runFallback(ev); ran {
+	if exit, ran := c.runFallback(&o); ran {
 		code, ctrlC = exit.Code, exit.DiedOfCtrlC
 	}
 

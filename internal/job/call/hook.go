@@ -45,8 +45,9 @@ func (c *Call) runHook(ev *breaker.Event) (ctrlC bool) {
 }
 
 // runFallback runs it in place of a skipped call. After a recent run, nothing is missing.
-func (c *Call) runFallback(ev *breaker.Event) (_ proc.Exit, ran bool) {
-	if c.Settings.Fallback == "" || ev.Outcome != breaker.Skipped || ev.Reason == breaker.SkipRecent {
+func (c *Call) runFallback(o *outcome) (_ proc.Exit, ran bool) {
+	ev := &o.event
+	if c.Settings.Fallback == "" || o.ran || ev.Outcome != breaker.Skipped || ev.Reason == breaker.SkipRecent {
 		return proc.Exit{}, false
 	}
 	facts := ev.Facts()

@@ -33,6 +33,9 @@ func (c *Call) print(lines []string) {
 func (c *Call) describeRun(ev *breaker.Event, recorded bool, last *attempt, output *proc.Output) (held *proc.Output, lines []string) {
 	// Nothing would ever report a failure that is not recorded, so that is shown whatever --show says.
 	shown := c.isShown(ev) || !recorded && ev.Outcome == breaker.Failure
+	if ev.Outcome == breaker.Skipped {
+		shown = ev.Reminder // the line has decided that itself, and it said nothing before cb was its shell
+	}
 	if c.Settings.Capture && shown {
 		held = output
 		if last.cutShort {
@@ -70,6 +73,8 @@ func (c *Call) cause(a *attempt, quotes bool) string {
 		return a.exit.Err.Error()
 	case a.result.Reason == breaker.TimedOut:
 		return report.TimedOut(a.exit.Duration, a.exit.Survivors)
+	case a.result.Reason == breaker.FailedStep:
+		return report.FailedStep(a.result.Step, a.result.ExitCode)
 	case a.result.Reason == breaker.TooSlow:
 		return report.TooSlow(a.exit.Duration, c.Settings.Slow)
 	case a.result.Reason == breaker.BadOutput && quotes:
@@ -104,11 +109,8 @@ func (c *Call) resultLines(ev *breaker.Event, shown bool, cause string) (lines [
 
 // nextTry says what becomes of the calls after a failure that begins or prolongs an outage.
 func (c *Call) nextTry(ev *breaker.Event) string {
-	switch {
-	case c.Settings.Observe && c.Settings.IsLine():
+	if c.Settings.IsLine() && c.Settings.Observe {
 		return "cron goes on running the line; see " + human.ShellWords("cb", "status", c.Name)
-	case c.Settings.Observe:
-		return "--observe skips no call"
 	}
 	return report.NextTry(&ev.Circuit, ev.Now)
 }

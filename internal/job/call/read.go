@@ -11,6 +11,7 @@ import (
 	"cb/internal/hint"
 	"cb/internal/human"
 	"cb/internal/job/proc"
+	"cb/internal/view/report"
 	"cb/store"
 )
 
@@ -70,6 +71,7 @@ func (c *Call) newRun(id uint64, locks []uint64) breaker.Run {
 	return breaker.Run{
 		ID: id, Circuit: c.Name, Host: human.Head(host, longestHost), PID: os.Getpid(), Origin: proc.Origin(),
 		Forced: s.Force, Claims: s.MinInterval > 0, Locks: locks, Timeout: s.Timeout,
+		Slow: s.Slow, Grace: s.Grace, MayBeEndless: s.Schedule != nil && !s.Schedule.IsSet() || c.Line != nil && c.Line.IsWorker,
 	}
 }
 
@@ -122,7 +124,7 @@ func (a *admission) unmetNeed() (unmet string, _ error) {
 	for i := range l.Circuits {
 		needed := &l.Circuits[i]
 		if state := needed.Status(l.Now).State; state != breaker.Closed && unmet == "" {
-			unmet = fmt.Sprintf("%s, which is %s", needed.Name, state)
+			unmet = fmt.Sprintf("%s, which is %s", needed.Name, report.State(needed, l.Now))
 		}
 		if err == nil && !needed.Exists() && !a.hasRuns(needed.Name) {
 			a.warn(fmt.Errorf("--needs %s names no circuit in the store %s, and is ignored", hint.Quote(needed.Name), a.Client))

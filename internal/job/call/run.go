@@ -34,7 +34,7 @@ func (c *Call) run(stopped context.Context, g *grant, pings *alert.Pings) outcom
 	pings.End(g.run.ID, c.pingOf(&last, command.Output)) // it waits neither for the store nor for a hook
 	ev, recorded := c.record(g, &last, command.Output)
 
-	o := outcome{event: ev, recorded: recorded, code: last.exit.Code}
+	o := outcome{event: ev, recorded: recorded, ran: true, code: last.exit.Code}
 	if ev.Reason == breaker.BadOutput {
 		o.code = cmp.Or(o.code, 1)
 	}
@@ -55,7 +55,7 @@ func (c *Call) command() proc.Command {
 	switch {
 	case s.Capture:
 		command.Output = proc.NewOutput(proc.Capture, c.Streams, c.Log.Warn)
-	case s.Keep != config.KeepNone || judged:
+	case s.Keep != config.KeepNone || judged || c.readsLineOutput():
 		command.Output = proc.NewOutput(proc.PassOn, c.Streams, c.Log.Warn)
 	case s.Retry > 0 && c.Streams.StdoutIsDump(): // only what has passed through cb is sure to be the attempt's own
 		command.Output = proc.NewOutput(proc.PassOn, c.Streams, c.Log.Warn)
@@ -122,6 +122,7 @@ func (c *Call) withDetails(last *attempt, output *proc.Output) breaker.Judged {
 	if c.Settings.Private {
 		return result
 	}
+	result.Details.Scripts = last.scripts
 	if result.Reason == breaker.BadOutput {
 		result.Details.Match = last.match
 	}
@@ -138,7 +139,7 @@ func (c *Call) withDetails(last *attempt, output *proc.Output) breaker.Judged {
 
 // keptOutput gives the output to store for cb logs, or nil.
 func (c *Call) keptOutput(result *breaker.Judged, output *proc.Output) *store.KeptOutput {
-	if keep := c.Settings.Keep; keep == config.KeepNone || keep == config.KeepFailures && result.Outcome != breaker.Failure {
+	if keep := c.Settings.Keep; keep == config.KeepNone || result.Outcome == breaker.Skipped || keep == config.KeepFailures && result.Outcome != breaker.Failure {
 		return nil
 	}
 	text, cut := output.End()
@@ -153,6 +154,8 @@ func (c *Call) pingOf(last *attempt, output *proc.Output) alert.Result {
 	result := &last.result
 	ping := alert.Result{Outcome: result.Outcome, ExitCode: result.ExitCode, Duration: result.Duration}
 	switch result.Outcome {
+	case breaker.Skipped:
+		ping.Line = report.SkippedByLine(result.Reason)
 	case breaker.Ignored:
 		ping.Line = report.Ignored(result.Entry())
 	case breaker.Failure:

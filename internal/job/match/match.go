@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"cb/internal/human"
 	"cb/internal/job/secret"
 )
 
@@ -62,11 +63,13 @@ func (s *Search) Result(secrets func() *secret.Set) (line string, found bool) {
 func (s *Search) report(line []byte) (tells bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if strings.TrimSpace(s.line) == "" {
+	if !tellsSomething(s.line) {
 		s.found, s.line = true, string(line[:min(len(line), shownBytes+secret.Margin)])
 	}
-	return strings.TrimSpace(s.line) != ""
+	return tellsSomething(s.line)
 }
+
+func tellsSomething(line string) bool { return strings.TrimSpace(human.Head(line, shownBytes)) != "" }
 
 // Stream gives the writer for one of the attempt's streams, or nil if nothing is forbidden
 // there. Each stream has its own, or half a line on one would hide the start of a line on the other.

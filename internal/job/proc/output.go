@@ -42,12 +42,15 @@ type Output struct {
 	Secrets func() *secret.Set
 	// Watch gives the watcher for a stream of an attempt, or nil. It may itself be nil.
 	Watch func(stderr bool) io.WriteCloser
+	// Scan gives one for any stream, even a discarded one. It may be nil.
+	Scan func() io.Writer
 
 	handling   Handling
 	streams    Streams
 	warn       func(error)
 	warnOnce   sync.Once
 	pipes      []*pipe   // of the current attempt
+	discard    *discard  // likewise; may be nil
 	dumpBefore dumpState // the current attempt
 	leftOpen   []*pipe   // of any, if their output still passes on
 
@@ -94,7 +97,7 @@ func (o *Output) connect() (stdout, stderr *os.File, forked func()) {
 		}
 		if stream == stdoutStream && o.Merged {
 			inlets[stdoutStream] = inlets[stderrStream]
-		} else if p, err := newPipe(o, stream); err != nil {
+		} else if p, err := newPipe(o, stream, false); err != nil {
 			o.cannotCapture(err)
 		} else {
 			o.pipes, inlets[stream] = append(o.pipes, p), p.inlet
@@ -110,12 +113,15 @@ func (o *Output) connect() (stdout, stderr *os.File, forked func()) {
 
 // take notes a chunk, which follows room for a spool's head. If the chunk passes on, take
 // returns the stream that has it.
-func (o *Output) take(stream int, framed []byte) *Stream {
+func (o *Output) take(stream int, framed []byte, isDiscarded bool) *Stream {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	chunk := framed[headRoom:]
 	o.kept.add(stream, chunk)
 	o.lastTime = time.Now()
+	if isDiscarded {
+		return nil
+	}
 	if o.captured != nil && !o.passesOn(stream) {
 		err := o.captured.add(stream, framed)
 		if err == nil {
@@ -210,6 +216,11 @@ func (o *Output) Finish(matters bool, signals *Signals) (cutShort bool) {
 	if matters {
 		silence, limit = time.Second, 10*time.Second
 	}
+	if d := o.discard; d != nil {
+		d.close()
+		defer d.dismiss()
+		o.pipes, o.discard = append(o.pipes, d.pipe), nil
+	}
 	for _, p := range o.pipes {
 		close(p.ended)
 	}
@@ -226,7 +237,7 @@ func (o *Output) Finish(matters bool, signals *Signals) (cutShort bool) {
 	for _, p := range o.pipes {
 		p.stop()
 		p.endWatch()
-		if p.open && (o.passesOn(p.stream) || o.handling == ToStderr) {
+		if p.open && !p.isDiscarded && (o.passesOn(p.stream) || o.handling == ToStderr) {
 			o.leftOpen = append(o.leftOpen, p)
 			p.start()
 		} else if p.open {
@@ -255,6 +266,15 @@ func (o *Output) close(signals *Signals) {
 		}
 	}
 	o.leftOpen = nil
+}
+
+// Note adds to what is kept of the attempt's stderr, and to nothing else.
+func (o *Output) Note(text []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(text) > 0 {
+		o.kept.add(stderrStream, text)
+	}
 }
 
 // End gives the last KeptBytes of both streams, as they arrived and with secrets masked. It

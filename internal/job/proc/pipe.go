@@ -14,7 +14,9 @@ import (
 type pipe struct {
 	output        *Output
 	stream        int
+	isDiscarded   bool
 	inlet, outlet *os.File
+	scanner       io.Writer       // sees all that comes; may be nil
 	watcher       io.WriteCloser  // sees all that the attempt writes; may be nil
 	readerLeft    <-chan struct{} // closed when the command's next write is to fail; may be nil
 
@@ -24,7 +26,7 @@ type pipe struct {
 	open     bool          // once it has stopped: a background child can still write
 }
 
-func newPipe(output *Output, stream int) (*pipe, error) {
+func newPipe(output *Output, stream int, isDiscarded bool) (*pipe, error) {
 	outlet, inlet, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -32,7 +34,13 @@ func newPipe(output *Output, stream int) (*pipe, error) {
 	// A command that has changed user opens /dev/stdout anew, which takes permission. Only
 	// a process that has the pipe can reach it that way.
 	_ = inlet.Chmod(0o622)
-	p := &pipe{output: output, stream: stream, inlet: inlet, outlet: outlet, ended: make(chan struct{})}
+	p := &pipe{output: output, stream: stream, isDiscarded: isDiscarded, inlet: inlet, outlet: outlet, ended: make(chan struct{})}
+	if output.Scan != nil {
+		p.scanner = output.Scan()
+	}
+	if isDiscarded {
+		return p, nil
+	}
 	if output.passesOn(stream) {
 		p.readerLeft = output.destination(stream).readerLeft()
 	}
@@ -106,7 +114,10 @@ func (p *pipe) wakeWhenReaderLeaves() (stop func()) {
 // memory, so that no reader keeps the run from being recorded.
 func (p *pipe) forward(framed []byte) bool {
 	const backlogAtTheEnd = 4 << 20
-	to := p.output.take(p.stream, framed)
+	to := p.output.take(p.stream, framed, p.isDiscarded)
+	if p.scanner != nil {
+		_, _ = p.scanner.Write(framed[headRoom:])
+	}
 	if p.watcher != nil {
 		_, _ = p.watcher.Write(framed[headRoom:]) // by now the chunk is on its way to the reader
 	}
@@ -140,19 +151,26 @@ func (p *pipe) drain(buf []byte) (open bool) {
 
 // handOver leaves a reader on the pipe for as long as a background child has it open.
 // Without one, that child would die of SIGPIPE at its next write. The reader writes to
-// the given stream, or nowhere, and keeps no terminal, folder or other descriptor busy.
+// the given stream, or nowhere.
 func (p *pipe) handOver(to *Stream) {
 	defer p.outlet.Close()
 	script := "exec cat"
 	if to != nil && to.purpose() == forMessages {
 		script = "cat; [ $? = 1 ] && exec cat >/dev/null" // it reads on after a write has failed
 	}
+	startReader(script, p.outlet, to, nil)
+}
+
+// startReader starts a script that outlives cb, and keeps no terminal, folder or other descriptor
+// busy. It gets the last file, if any, as descriptor 3.
+func startReader(script string, from *os.File, to *Stream, third *os.File) {
 	reader := exec.Command(Shell, "-c", script)
-	reader.Stdin, reader.Dir, reader.Env = p.outlet, "/", []string{"PATH=" + defaultPath + ":" + os.Getenv("PATH")}
+	reader.Stdin, reader.Dir, reader.Env = from, "/", []string{"PATH=" + defaultPath + ":" + os.Getenv("PATH")}
 	if to != nil {
 		reader.Stdout = map[int]*os.File{1: os.Stdout, 2: os.Stderr}[to.fd]
 	}
 	reader.ExtraFiles = make([]*os.File, 253) // closes 3 to 255, the descriptors that shells use
+	reader.ExtraFiles[0] = third
 	reader.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	_ = reader.Start() // there is no second way to try
 }

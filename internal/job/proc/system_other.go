@@ -50,3 +50,8 @@ func processes() (table []process) {
 	}
 	return table
 }
+
+// NewReports gives nil here, so a line is judged by its exit code.
+func NewReports() *os.File { return nil }
+
+func newOutlet(uintptr) *os.File { return nil }

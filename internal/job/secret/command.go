@@ -44,11 +44,13 @@ func (s *Set) addCommand(words []word, depth int) {
 		name, value, assigns := strings.Cut(w.text, "=")
 		_, header, isHeader := strings.Cut(strings.ToLower(w.text), "authorization:")
 		switch {
+		case before == "-c" && strings.Contains(w.text, " "): // it is code
 		case assigns && syntax.ValidName(name) && !w.expands && !isSecretName(name):
 			s.assign(name, value)
-		case assigns && (syntax.ValidName(name) && isSecretName(name) || isSecretOption(name)),
-			assigns && name == "--env" && isSecretName(strings.Split(value, "=")[0]):
+		case assigns && (syntax.ValidName(name) && isSecretName(name) || isSecretOption(name)):
 			s.addValue("", w, len(name)+1)
+		case assigns && name == "--env" && isSecretName(strings.Split(value, "=")[0]):
+			s.addValue("", w, len(name)+1+strings.Index(value, "=")+1)
 		case isSecretOption(before) && !strings.HasPrefix(w.text, "-"):
 			s.addValue(words[i-1].written+w.gap, w, 0)
 		case isMySQL && strings.HasPrefix(w.text, "-p"):
@@ -85,7 +87,7 @@ func isUserOption(text string) bool {
 func (s *Set) addValue(lead string, w word, from int) {
 	value := w.text[from:]
 	if w.expands {
-		if expanded := os.Expand(value, func(name string) string { return s.variables[name] }); !strings.ContainsAny(value, "`(") {
+		if expanded := os.Expand(value, func(name string) string { return s.variables[name] }); !strings.ContainsAny(value, "`(") && expanded != "$" {
 			s.add(lead+w.text[:from], expanded)
 		}
 		if strings.HasPrefix(value, "$") || strings.HasPrefix(value, "`") || strings.Contains(value, " $") {

@@ -186,6 +186,12 @@ func (s *Set) Head(text string, limit int) string {
 	return human.Head(Masked(text[:min(len(text), limit)], s.Find(text[:min(len(text), limit+Margin)])), limit)
 }
 
+// Tail is Head, for the end.
+func (s *Set) Tail(text string, limit int) string {
+	from := max(len(text)-limit, 0)
+	return human.Tail(Masked(text[from:], s.Find(text)[from:]), limit)
+}
+
 // Args masks the arguments of a command, before they are quoted.
 func (s *Set) Args(args []string) (masked []string) {
 	hidden := s.Find(strings.Join(args, " "))

@@ -57,7 +57,7 @@ type line struct {
 
 func newLine(e Entry) line {
 	const longestOutput = 120
-	m, name := report.Alert(e.Circuit, e.Alert), human.Safe(e.Circuit)
+	m, name := report.Alert(e.Circuit, e.Alert), human.Safe(report.Subject(e.Circuit, e.Alert))
 	output := strings.TrimSpace(m.Output)
 	output = strings.TrimSpace(output[strings.LastIndexByte(output, '\n')+1:])
 	if len(output) > longestOutput {

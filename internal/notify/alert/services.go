@@ -29,19 +29,20 @@ const (
 
 // webhookJSON is the body for a plain URL. The field names are a promise to receivers.
 type webhookJSON struct {
-	ID       string        `json:"id"`
-	Event    string        `json:"event"`
-	Circuit  string        `json:"circuit"`
-	State    breaker.State `json:"state"`
-	Reason   *string       `json:"reason"`
-	Host     string        `json:"host"`
-	Time     string        `json:"time"`
-	ExitCode *int          `json:"exit_code"`
-	Failures int           `json:"failures"`
-	Skipped  int           `json:"skipped"`
-	RetryAt  *string       `json:"retry_at"`
-	Output   *string       `json:"output"`
-	Text     string        `json:"text"`
+	ID       string  `json:"id"`
+	Event    string  `json:"event"`
+	Circuit  *string `json:"circuit"`
+	Owner    *string `json:"owner"`
+	State    *string `json:"state"`
+	Reason   *string `json:"reason"`
+	Host     string  `json:"host"`
+	Time     string  `json:"time"`
+	ExitCode *int    `json:"exit_code"`
+	Failures int     `json:"failures"`
+	Skipped  int     `json:"skipped"`
+	RetryAt  *string `json:"retry_at"`
+	Output   *string `json:"output"`
+	Text     string  `json:"text"`
 }
 
 // message is what people get, about one alert or several.
@@ -57,7 +58,7 @@ func newMessage(circuit string, a *breaker.Alert) *message {
 }
 
 func isUrgent(a *breaker.Alert) bool {
-	return a.Event == breaker.EventOpened || a.Event == breaker.EventOverdue
+	return a.Event == breaker.EventOpened || a.Event == breaker.EventOverdue || a.Event == breaker.EventTrouble
 }
 
 // Post makes one try at delivering an alert to the destination's URL.
@@ -125,7 +126,8 @@ func jsonRequest(d *destination.Destination, value any) (*request, error) {
 
 func webhookRequest(d *destination.Destination, circuit string, a *breaker.Alert) (*request, error) {
 	return jsonRequest(d, webhookJSON{
-		ID: a.ID, Event: a.Event, Circuit: circuit, State: a.State, Reason: report.OrNull(a.Reason), Host: a.Host,
+		ID: a.ID, Event: a.Event, Circuit: report.OrNull(report.CircuitOf(circuit, a)), Owner: report.OrNull(a.Job.Owner),
+		State: report.OrNull(string(a.State)), Reason: report.OrNull(a.Reason), Host: a.Host,
 		Time: human.Stamp(a.Time), ExitCode: report.OnlyIf(a.Ran, a.ExitCode), Failures: a.Failures, Skipped: a.Skipped,
 		RetryAt: report.OrNull(human.Stamp(a.RetryAt)), Output: report.OrNull(a.LastError), Text: report.Alert(circuit, a).String(),
 	})
@@ -169,7 +171,7 @@ func (m *message) request(d *destination.Destination) (*request, error) {
 
 // Variables tell the destination's command about an alert.
 func Variables(circuit string, a *breaker.Alert) []string {
-	return append(report.Variables(circuit, &a.Facts), "CB_EVENT="+a.Event, "CB_ALERT_ID="+a.ID, "CB_TEXT="+report.Alert(circuit, a).String())
+	return append(report.Variables(report.CircuitOf(circuit, a), &a.Facts), "CB_EVENT="+a.Event, "CB_ALERT_ID="+a.ID, "CB_TEXT="+report.Alert(circuit, a).String())
 }
 
 // ntfyTitle encodes a title that is not ASCII. ntfy decodes whatever looks encoded, so that is encoded too.

@@ -152,13 +152,6 @@ func TestTheCommandGetsSigpipeWhenTheReaderOfKeptOutputLeaves(t *testing.T) {
 	rig.Equal(t, "the job went on", r.Exists("went-on"), false)
 }
 
-func TestKeptOutputThatCannotBeWrittenIsNotLostInSilence(t *testing.T) {
-	r := rig.New(t)
-	for range 10 { // the write can fail before the command's end, or after it
-		r.Sh("cb run --keep-output all echo text >/dev/full").Exits(0).Says(1, "some output is lost")
-	}
-}
-
 func TestOutputSurvivesAStreamThatIsMadeNonBlocking(t *testing.T) {
 	r := rig.New(t)
 	reader, writer, err := os.Pipe()

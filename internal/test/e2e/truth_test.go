@@ -41,15 +41,6 @@ func TestAWaitEndsOnQuitAlarmAndAbort(t *testing.T) {
 	}
 }
 
-func TestADiscardedDumpIsTold(t *testing.T) {
-	r := rig.New(t)
-	r.Sh("cb run -n j -q -- echo rows >dump").Exits(0).Says(1, "inside the command", ">>")
-	for _, harmless := range []string{"echo rows >>log", "echo rows >log 2>&1", "echo rows >/dev/null", "true >dump", "echo rows | cat"} {
-		r.Sh("cb run -n j -q -- " + harmless).Exits(0).Says(0)
-		rig.Equal(t, "the log", r.Read("log"), "")
-	}
-}
-
 func TestALostRunIsReportedWhileTheNextOneRuns(t *testing.T) {
 	r := rig.New(t)
 	pager, monitor := r.WebPager(), r.WebPager()

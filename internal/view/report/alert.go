@@ -34,16 +34,45 @@ func (m Message) Body() string {
 // Alert puts an alert into words: what broke, since when, and what to type next.
 func Alert(name string, a *breaker.Alert) Message {
 	what, details, output := alertWords(a)
+	if place := Place(a.Job); place != "" {
+		details = append(details, "Line: "+place)
+	}
 	details = append(slices.DeleteFunc(details, func(line string) bool { return line == "" }), "Time: "+human.Clock(a.Time))
 	for i := range details {
 		details[i] = human.Safe(details[i])
 	}
+	further := []string{"cb", "status", name}
+	switch {
+	case a.Event == breaker.EventTrouble:
+		further[2] = "--check"
+	case a.Relayed != "":
+		further = []string{"cb", "status", "--user", a.Job.Owner, a.Relayed}
+	}
 	return Message{
-		Title:   human.Safe(fmt.Sprintf("%s on %s: %s", name, a.Host, what)),
+		Title:   human.Safe(fmt.Sprintf("%s on %s: %s", Subject(name, a), a.Host, what)),
 		Details: strings.Join(details, "\n"),
 		Output:  human.SafeLines(output),
-		Further: human.Safe("More: " + human.ShellWords("cb", "status", name)),
+		Further: human.Safe("More: " + human.ShellWords(further...)),
 	}
+}
+
+// Subject is what an alert is about, for people. The name is that of the record in which it waits.
+func Subject(name string, a *breaker.Alert) string {
+	switch {
+	case a.Event == breaker.EventTrouble:
+		return "cb"
+	case a.Relayed != "":
+		return a.Relayed + " of " + a.Job.Owner
+	}
+	return name
+}
+
+// CircuitOf is the circuit that an alert is about, for programs. It is "" for cb's own trouble.
+func CircuitOf(name string, a *breaker.Alert) string {
+	if a.Event == breaker.EventTrouble {
+		return ""
+	}
+	return cmp.Or(a.Relayed, name)
 }
 
 func alertWords(a *breaker.Alert) (what string, details []string, output string) {
@@ -51,6 +80,10 @@ func alertWords(a *breaker.Alert) (what string, details []string, output string)
 	switch {
 	case a.Event == breaker.EventTest:
 		return "test alert", []string{"Nothing has happened. Alerts about this job arrive here."}, ""
+	case a.Event == breaker.EventTrouble:
+		lines := strings.Split(a.Reason, "\n")
+		const longestTitle = 100
+		return "trouble: " + human.Head(lines[0], longestTitle), lines, ""
 	case a.Event == breaker.EventRecovered:
 		return "recovered", []string{alertEnd(a)}, ""
 	case a.LineGone:
@@ -58,7 +91,8 @@ func alertWords(a *breaker.Alert) (what string, details []string, output string)
 	case a.Event == breaker.EventReset:
 		return "reset by hand", []string{alertEnd(a)}, ""
 	case a.Event == breaker.EventOpened:
-		return "circuit opened", []string{alertWhy(a, a.Reason), alertLastSuccess(a), alertNextTry(a)}, alertOutput(a)
+		what = map[bool]string{false: "circuit opened", true: failing}[a.Observed]
+		return what, []string{alertWhy(a, a.Reason), alertLastSuccess(a), alertNextTry(a)}, alertOutput(a)
 	case a.Event == breaker.EventOverdue:
 		return "overdue", alertMiss(a), alertOutput(a)
 	case !a.Due.IsZero():
@@ -93,9 +127,15 @@ func alertWhy(a *breaker.Alert, rule string) string {
 	return "Why: " + why + "; the last run " + fate(&a.LastFailure)
 }
 
-// fate ends a sentence about a run that failed. It never guesses from the exit code, since a
-// job can exit with any.
+// fate ends a sentence about a run that failed. It never guesses from the exit code, since a job can exit with any.
 func fate(r *breaker.FailedRun) string {
+	if r.Scripts != "" {
+		return ending(r) + " Failed under run-parts: " + r.Scripts
+	}
+	return ending(r)
+}
+
+func ending(r *breaker.FailedRun) string {
 	switch {
 	case r.Reason == breaker.TimedOut:
 		return "was ended by cb's timeout."
@@ -103,6 +143,8 @@ func fate(r *breaker.FailedRun) string {
 		return "was too slow."
 	case r.Reason == breaker.WasLost:
 		return "was lost: its cb was killed, or its host went down."
+	case r.Reason == breaker.FailedStep:
+		return fmt.Sprintf("failed in a step: %s had exit code %d.", r.Step, r.ExitCode)
 	case r.Reason == breaker.BadOutput:
 		return "failed because of its output" + cmp.Or(quoted(r.Match), ".")
 	case r.Signal != "":
@@ -114,6 +156,9 @@ func fate(r *breaker.FailedRun) string {
 func alertMiss(a *breaker.Alert) []string {
 	failed, skipped := !a.LastFailure.Time.IsZero(), a.SkipTime.After(a.LastSuccess)
 	details := []string{"Why: it was due at " + human.Clock(a.Due) + ", and has not succeeded.", cmp.Or(alertLastSuccess(a), "Last success: never")}
+	if a.Reason != breaker.ReasonOverdue {
+		details[0] = "Why: " + a.Reason + ", which is too long."
+	}
 	if failed {
 		row := fmt.Sprintf("%d in a row", a.Failures)
 		if a.Failures == 0 {
@@ -141,7 +186,7 @@ func alertLastSuccess(a *breaker.Alert) string {
 
 func alertNextTry(a *breaker.Alert) string {
 	switch {
-	case a.Observed:
+	case a.Observed && a.State != breaker.Held:
 		return "No call is skipped: the job runs whenever it is started."
 	case !a.RetryAt.IsZero():
 		return "Next try: " + human.Clock(a.RetryAt)

@@ -52,10 +52,15 @@ func (f *fullView) Add(c *breaker.Snapshot) error {
 	s := c.Status(c.Now)
 	f.add(cells("circuit", c.Name))
 	f.line("command", c.Command)
+	f.line("line", Place(c.Job))
 	f.line("directory", c.Directory)
-	f.add([]cell{plain("state"), f.state(s.State)})
+	f.add([]cell{plain("state"), f.state(State(&c.Circuit, c.Now))})
 	if s.State != breaker.Closed {
 		f.trouble(s)
+	}
+	if c.Mute.Active(c.Now) {
+		f.line("muted", Hold(c.Mute))
+		f.line("muted by", c.Mute.User)
 	}
 	f.schedule()
 	f.runs()
@@ -66,7 +71,7 @@ func (f *fullView) Add(c *breaker.Snapshot) error {
 	if c.LastError != "" {
 		f.add(cells("for output", f.command("logs")))
 	}
-	if s.State == breaker.Held {
+	if s.State == breaker.Held || c.Mute.Active(c.Now) {
 		f.add(cells("to resume it", f.command("resume")))
 	}
 	if s.State != breaker.Closed {
@@ -84,11 +89,14 @@ func (f *fullView) trouble(s breaker.Status) {
 	}
 	if o := c.Outage; o.Active() {
 		f.line("outage since", f.when(o.Since))
+	}
+	if c.Observed && s.State != breaker.Held {
+		return // no call is skipped, so there is no trial and nothing to wait for
+	}
+	if o := c.Outage; o.Active() && !c.Observed {
 		f.line("trials", fmt.Sprintf("%d failed, %d passed in a row", o.FailedTrials, len(o.Passed)))
 	}
 	switch {
-	case s.State != breaker.Held && c.Outage.Observed:
-		f.line("next try", "any call: the job is only observed, and not skipped")
 	case c.Trying():
 		f.line("next try", "trying now; after that, or at "+f.when(c.SlotFreeAt(c.EndedRuns)))
 	default:
@@ -102,6 +110,10 @@ func (f *fullView) schedule() {
 	if c.Stall.Lasting {
 		f.line("no progress", "since "+f.when(c.Stall.Since)+"; "+c.Latest.StallReason())
 	}
+	if len(c.Hung()) > 0 {
+		facts, _ := c.OverdueFacts()
+		f.line("overdue", facts.Reason)
+	}
 	if !c.Schedule.IsSet() {
 		return
 	}
@@ -109,7 +121,8 @@ func (f *fullView) schedule() {
 	switch due, err := c.Due(c.Runs, c.Now); {
 	case err != nil:
 		f.line("due", "not known here: "+err.Error())
-	case c.Overdue():
+	case due.IsZero():
+	case c.Now.After(due.Add(c.Schedule.Grace)):
 		f.line("overdue", "it was due at "+f.when(due))
 	default:
 		f.line("due", f.when(due))
@@ -146,6 +159,10 @@ func (f *fullView) past() {
 	if len(c.Recent) > 0 {
 		f.add([]cell{plain("recent"), f.strip(marks(c.Recent), len(c.Recent))})
 	}
+	if last := c.LastFailure; last.Step != "" {
+		f.line("failed step", fmt.Sprintf("%s, with exit code %d", last.Step, last.ExitCode))
+	}
+	f.line("scripts", c.LastFailure.Scripts)
 	f.line("matched", c.LastFailure.Match)
 	label := "last error"
 	for text := range strings.Lines(c.LastError) {

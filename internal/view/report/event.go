@@ -15,7 +15,7 @@ import (
 )
 
 // These are cb's lines about a call. People filter mail on the words "opened" and
-// "recovered", so only those events use them.
+// "recovered", so only those events use them. A circuit that is never skipped is "failing" and not "opened".
 
 // Skipped says why a call was skipped.
 func Skipped(ev *breaker.Event, call *breaker.Request) string {
@@ -42,6 +42,19 @@ func Skipped(ev *breaker.Event, call *breaker.Request) string {
 	return "skipped: " + why
 }
 
+// SkippedByLine says why no work of a line ran.
+func SkippedByLine(reason string) string {
+	if reason == breaker.SkipOverlap {
+		return "skipped: the line's flock is taken"
+	}
+	return "skipped: a test in the line kept its work from running"
+}
+
+// FailedStep tells of a failure that a line's exit code hid.
+func FailedStep(program string, exitCode int) string {
+	return fmt.Sprintf("a step failed: %s had exit code %d", program, exitCode)
+}
+
 // Recovered tells of the end of an outage, or of a success after a miss.
 func Recovered(ev *breaker.Event) string {
 	if !ev.Ended.Active() {
@@ -52,16 +65,25 @@ func Recovered(ev *breaker.Event) string {
 
 // Opened tells of the start of an outage, and what comes next.
 func Opened(ev *breaker.Event, next string) string {
+	if ev.Circuit.Observed {
+		return fmt.Sprintf("%s (%s); %s", failing, ev.Circuit.Outage.Reason, next)
+	}
 	return fmt.Sprintf("circuit opened (%s); %s", ev.Circuit.Outage.Reason, next)
 }
 
 // TrialFailed tells that an outage goes on.
 func TrialFailed(ev *breaker.Event, next string) string {
+	if ev.Circuit.Observed {
+		return fmt.Sprintf("still %s (exit code %d); %s", failing, ev.ExitCode, next)
+	}
 	return fmt.Sprintf("trial failed (exit code %d); %s", ev.ExitCode, next)
 }
 
-// Reminder breaks a long silence after a run that failed or was ignored.
+// Reminder breaks a long silence after a run that did not succeed.
 func Reminder(ev *breaker.Event) string {
+	if ev.Outcome == breaker.Skipped {
+		return SkippedByLine(ev.Reason) + "; " + NoSuccess(&ev.Circuit, ev.Now)
+	}
 	if ev.Outcome == breaker.Ignored {
 		return ev.StallReason() + "; " + NoSuccess(&ev.Circuit, ev.Now)
 	}
@@ -70,6 +92,9 @@ func Reminder(ev *breaker.Event) string {
 
 // Overdue tells of a job that did not run, or did not succeed, in time.
 func Overdue(ev *breaker.Event) string {
+	if ev.Reason != breaker.ReasonOverdue {
+		return "overdue: " + ev.Reason
+	}
 	return fmt.Sprintf("overdue: it was due at %s; %s", human.Moment(ev.Overdue, ev.Now), NoSuccess(&ev.Circuit, ev.Now))
 }
 

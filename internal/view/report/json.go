@@ -36,6 +36,7 @@ type circuitJSON struct {
 	Schedule            *string       `json:"schedule"`
 	DueAt               *string       `json:"due_at"`
 	Overdue             bool          `json:"overdue"`
+	MutedUntil          *string       `json:"muted_until"`
 }
 
 type totalsJSON struct {
@@ -59,6 +60,7 @@ type entryJSON struct {
 	CPUMS       *int64          `json:"cpu_ms"`
 	MaxRSSBytes *int            `json:"max_rss_bytes"`
 	User        *string         `json:"user"`
+	Step        *string         `json:"step"`
 }
 
 type runJSON struct {
@@ -81,7 +83,7 @@ type outputJSON struct {
 
 type waitingJSON struct {
 	ID          string  `json:"id"`
-	Circuit     string  `json:"circuit"`
+	Circuit     *string `json:"circuit"`
 	Event       string  `json:"event"`
 	Time        string  `json:"time"`
 	Destination string  `json:"destination"`
@@ -118,6 +120,7 @@ func (out circuitArray) Add(c *breaker.Snapshot) error {
 		Schedule:            OrNull(Timetable(c.Schedule.Timetable)),
 		DueAt:               OrNull(human.Stamp(c.DueAt())),
 		Overdue:             c.Overdue(),
+		MutedUntil:          OnlyIf(c.Mute.Active(c.Now), human.Stamp(c.Mute.End())),
 	})
 }
 
@@ -139,6 +142,7 @@ func entryOf(circuit string, e *breaker.Entry) entryJSON {
 		CPUMS:       OnlyIf(e.Usage.Known(), e.Usage.CPU.Milliseconds()),
 		MaxRSSBytes: OnlyIf(e.Usage.Known(), e.Usage.MaxRSS),
 		User:        OrNull(e.User),
+		Step:        OrNull(e.Step),
 	}
 }
 

@@ -52,7 +52,7 @@ func (t *alertTable) Add(c *breaker.Snapshot) error {
 			if len(t.rows) == 0 {
 				t.add(cells("CIRCUIT", "EVENT", "TIME", "TRIES", "DESTINATION", "ERROR"))
 			}
-			t.add(cells(c.Name, a.Event, human.Relative(a.Time, c.Now), strconv.Itoa(a.Tries), r.Label, a.Error))
+			t.add(cells(Subject(c.Name, &a), a.Event, human.Relative(a.Time, c.Now), strconv.Itoa(a.Tries), r.Label, a.Error))
 		}
 	}
 	return nil
@@ -68,7 +68,7 @@ type alertArray struct{ *array }
 func (out alertArray) Add(c *breaker.Snapshot) error {
 	for _, r := range c.Waiting(c.Now) {
 		for _, a := range r.Alerts {
-			err := out.add(waitingJSON{ID: a.ID, Circuit: c.Name, Event: a.Event, Time: human.Stamp(a.Time), Destination: r.Label, Tries: a.Tries, Error: OrNull(a.Error)})
+			err := out.add(waitingJSON{ID: a.ID, Circuit: OrNull(CircuitOf(c.Name, &a)), Event: a.Event, Time: human.Stamp(a.Time), Destination: r.Label, Tries: a.Tries, Error: OrNull(a.Error)})
 			if err != nil {
 				return err
 			}

@@ -8,9 +8,23 @@ import (
 	"cb/internal/human"
 )
 
+// failing is the word for an outage that skips no call.
+const failing = "failing"
+
+// State names a circuit's state for people. One that is never skipped is neither open nor half-open to them.
+func State(c *breaker.Circuit, now time.Time) string {
+	state := c.Status(now).State
+	if c.Observed && (state == breaker.Open || state == breaker.HalfOpen) {
+		return failing
+	}
+	return string(state)
+}
+
 // NextTry says when a circuit that is not closed lets a call through.
 func NextTry(c *breaker.Circuit, now time.Time) string {
 	switch s := c.Status(now); {
+	case c.Observed && s.State != breaker.Held:
+		return "no call is skipped"
 	case !s.RetryAt.IsZero() && c.Outage.Wait.InRuns(): // a hold over a wait in runs
 		return "next try after " + human.Moment(s.RetryAt, now) + " and " + human.Plural(c.Outage.Wait.Runs, "more skip")
 	case !s.RetryAt.IsZero():
@@ -35,9 +49,12 @@ func NoSuccess(c *breaker.Circuit, now time.Time) string {
 func Problem(c *breaker.Snapshot, problem breaker.Problem) string {
 	switch s := c.Status(c.Now); problem {
 	case breaker.InOutage:
-		return fmt.Sprintf("circuit is %s (%s)", s.State, s.Reason)
+		return fmt.Sprintf("circuit is %s (%s)", State(&c.Circuit, c.Now), s.Reason)
 	case breaker.HeldWithNoEnd:
 		return fmt.Sprintf("circuit is held with no end (%s)", s.Reason)
+	case breaker.IsHung:
+		facts, _ := c.OverdueFacts()
+		return "overdue: " + facts.Reason
 	case breaker.IsOverdue:
 		return "overdue: it was due at " + human.Moment(c.DueAt(), c.Now)
 	case breaker.ScheduleUnreadable:
@@ -57,6 +74,8 @@ func Problem(c *breaker.Snapshot, problem breaker.Problem) string {
 // Timetable writes a schedule as --schedule takes it, or gives "" if there is none.
 func Timetable(t breaker.Timetable) string {
 	switch {
+	case t.Cron == breaker.Reboot:
+		return t.Cron
 	case t.Cron != "":
 		return "CRON_TZ=" + t.Zone + " " + t.Cron
 	case t.Every > 0:
@@ -65,7 +84,7 @@ func Timetable(t breaker.Timetable) string {
 	return ""
 }
 
-// Hold says how long a hold lasts and why.
+// Hold says how long a hold or a mute lasts and why.
 func Hold(h breaker.Hold) string {
 	text := "until cb resume"
 	if h.For > 0 {
@@ -75,4 +94,15 @@ func Hold(h breaker.Hold) string {
 		text += " (" + h.Reason + ")"
 	}
 	return text
+}
+
+// Place says whose a line is and, if that is known, where it stands. It gives "" for any other job.
+func Place(job breaker.Job) string {
+	switch {
+	case job.Crontab != "":
+		return fmt.Sprintf("%s's, in %s, line %d", job.Owner, job.Crontab, job.Number)
+	case job.Kind == breaker.Line && job.Owner != "":
+		return job.Owner + "'s"
+	}
+	return ""
 }

@@ -25,14 +25,13 @@ type statusTable struct {
 }
 
 type statusLine struct {
-	name, lastRun, nextTry, recent string
-	state                          breaker.State
-	failures, skips                int
+	name, lastRun, nextTry, recent, state string
+	failures, skips                       int
 }
 
 func (t *statusTable) Add(c *breaker.Snapshot) error {
 	s := c.Status(c.Now)
-	t.lines = append(t.lines, statusLine{c.Name, briefLastRun(c), briefNextTry(c, s), marks(c.Recent), s.State, c.Failures, s.Skipped})
+	t.lines = append(t.lines, statusLine{c.Name, briefLastRun(c), briefNextTry(c, s), marks(c.Recent), State(&c.Circuit, c.Now), c.Failures, s.Skipped})
 	return nil
 }
 
@@ -85,17 +84,18 @@ func briefLastRun(c *breaker.Snapshot) string {
 }
 
 func briefNextTry(c *breaker.Snapshot, s breaker.Status) string {
-	switch {
+	skipsNothing := s.State == breaker.Closed || c.Observed && s.State != breaker.Held
+	switch due := c.DueAt(); {
+	case c.Mute.Active(c.Now) && s.State != breaker.Held:
+		return "muted " + human.Span(c.Mute.End().Sub(c.Now))
 	case c.Overdue():
 		return "overdue"
-	case s.State == breaker.Closed && !c.DueAt().After(c.Now) && c.Schedule.IsSet():
-		return "due now"
-	case s.State == breaker.Closed && c.Schedule.IsSet():
-		return "due " + human.Relative(c.DueAt(), c.Now)
-	case s.State == breaker.Closed:
+	case skipsNothing && due.IsZero():
 		return "-"
-	case s.State != breaker.Held && c.Outage.Observed:
-		return "any call"
+	case skipsNothing && due.After(c.Now):
+		return "due " + human.Relative(due, c.Now)
+	case skipsNothing:
+		return "due now"
 	case !s.RetryAt.IsZero():
 		return human.Relative(s.RetryAt, c.Now)
 	case s.State == breaker.Held:

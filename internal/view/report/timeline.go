@@ -169,7 +169,15 @@ func note(e *breaker.Entry) string {
 	if e.Late {
 		parts = append(parts, "late")
 	}
-	if e.Change != breaker.Unchanged {
+	if e.Step != "" {
+		parts = append(parts, e.Step)
+	}
+	switch {
+	case e.Observed && e.Change == breaker.Opened:
+		parts = append(parts, failing)
+	case e.Observed && e.Change == breaker.TrialFailed:
+		parts = append(parts, "still "+failing)
+	case e.Change != breaker.Unchanged:
 		parts = append(parts, string(e.Change))
 	}
 	return strings.Join(parts, ", ")

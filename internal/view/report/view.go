@@ -40,14 +40,14 @@ func (v View) paint(colour, text string) string {
 	return "\x1b[" + colour + "m" + text + "\x1b[0m"
 }
 
-var stateColours = map[breaker.State]string{breaker.Closed: green, breaker.Open: red, breaker.HalfOpen: yellow, breaker.Held: cyan}
-
-func (v View) state(s breaker.State) cell {
-	return cell{v.paint(stateColours[s], string(s)), len(s)}
+var stateColours = map[string]string{
+	string(breaker.Closed): green, string(breaker.Open): red, string(breaker.HalfOpen): yellow, string(breaker.Held): cyan, failing: red,
 }
 
+func (v View) state(word string) cell { return cell{v.paint(stateColours[word], word), len(word)} }
+
 // Legend explains the strip of recent outcomes.
-const Legend = ". success  x failure  ? ignored  - skips  h held  r reset  + resumed"
+const Legend = ". success  x failure  ? ignored  - skips  h held  m muted  r reset  + resumed"
 
 // marks gives a character for each outcome.
 func marks(outcomes []breaker.Outcome) string {
@@ -71,7 +71,7 @@ func (v View) strip(marks string, width int) cell {
 	return cell{text.String(), len(marks)}
 }
 
-var colours = [128]string{'.': green, 'x': red, '-': yellow, 'h': cyan, 'r': cyan, '+': cyan, '?': faint}
+var colours = [128]string{'.': green, 'x': red, '-': yellow, 'h': cyan, 'm': cyan, 'r': cyan, '+': cyan, '?': faint}
 
 func markOf(o breaker.Outcome) byte {
 	switch o {
@@ -83,6 +83,8 @@ func markOf(o breaker.Outcome) byte {
 		return '-'
 	case breaker.WasHeld:
 		return 'h'
+	case breaker.WasMuted:
+		return 'm'
 	case breaker.WasReset:
 		return 'r'
 	case breaker.WasResumed:

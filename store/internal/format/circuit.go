@@ -52,12 +52,7 @@ func circuitFields(f *wire.Fields, c *breaker.Circuit) {
 	f.Duration(9, &c.Window.Span)
 
 	f.Struct(10, func(f *wire.Fields) { outageFields(f, &c.Outage) })
-	f.Struct(11, func(f *wire.Fields) {
-		f.Time(1, &c.Hold.Since)
-		f.Duration(2, &c.Hold.For)
-		f.String(3, &c.Hold.Reason)
-		f.String(4, &c.Hold.User)
-	})
+	holdField(f, 11, &c.Hold)
 	wire.List(f, 12, &c.Trials, trialFields)
 	f.Uint64(13, &c.Claim.ID)
 	f.Time(14, &c.Claim.Since)
@@ -98,12 +93,30 @@ func circuitFields(f *wire.Fields, c *breaker.Circuit) {
 	f.Bool(50, &c.Stall.Lasting)
 	f.Struct(51, func(f *wire.Fields) { incidentFields(f, &c.Incident) })
 	jobField(f, 52, &c.Job)
+	holdField(f, 53, &c.Mute)
+	f.Bool(54, &c.Observed)
+	f.Struct(55, func(f *wire.Fields) {
+		f.Count(1, &c.Guard.Worked)
+		f.Time(2, &c.Guard.LastSkip)
+		f.Bool(3, &c.Guard.IsSuspect)
+	})
+}
+
+func holdField(f *wire.Fields, tag wire.Tag, h *breaker.Hold) {
+	f.Struct(tag, func(f *wire.Fields) {
+		f.Time(1, &h.Since)
+		f.Duration(2, &h.For)
+		f.String(3, &h.Reason)
+		f.String(4, &h.User)
+	})
 }
 
 func jobField(f *wire.Fields, tag wire.Tag, j *breaker.Job) {
 	f.Struct(tag, func(f *wire.Fields) {
 		f.String(1, (*string)(&j.Kind))
 		f.String(2, &j.Owner)
+		f.String(3, &j.Crontab)
+		f.Count(4, &j.Number)
 	})
 }
 
@@ -116,6 +129,8 @@ func incidentFields(f *wire.Fields, in *breaker.Incident) {
 		f.Time(3, &n.Time)
 		f.String(4, (*string)(&n.Of))
 	})
+	f.Uint64s(5, &in.Hung)
+	f.Bool(6, &in.IsWithheld)
 }
 
 func scheduleFields(f *wire.Fields, s *breaker.Schedule) {
@@ -125,6 +140,7 @@ func scheduleFields(f *wire.Fields, s *breaker.Schedule) {
 	f.Bool(4, &s.ByCall)
 	f.String(5, &s.Crontab)
 	f.Uint64(6, &s.Version)
+	f.Time(7, &s.Owed)
 }
 
 func timetableField(f *wire.Fields, tag wire.Tag, t *breaker.Timetable) {
@@ -141,6 +157,7 @@ func failedRunField(f *wire.Fields, tag wire.Tag, r *breaker.FailedRun) {
 		f.Below(3, &r.ExitCode, exitCodes)
 		f.String(4, &r.Reason)
 		detailsField(f, 5, &r.Details)
+		f.String(6, &r.Step)
 	})
 }
 
@@ -149,6 +166,7 @@ func detailsField(f *wire.Fields, tag wire.Tag, d *breaker.Details) {
 		f.String(1, &d.Signal)
 		f.String(2, &d.Match)
 		f.String(3, &d.Output)
+		f.String(4, &d.Scripts)
 	})
 }
 
@@ -192,7 +210,6 @@ func outageFields(f *wire.Fields, o *breaker.Outage) {
 	f.Count(7, &o.Wait.Runs)
 	f.Below(8, &o.ExitCode, exitCodes)
 	f.Bool(9, &o.HasExitCode)
-	f.Bool(10, &o.Observed)
 }
 
 func trialFields(f *wire.Fields, t *breaker.Trial) {
@@ -200,63 +217,4 @@ func trialFields(f *wire.Fields, t *breaker.Trial) {
 	f.Time(2, &t.Since)
 	f.Duration(3, &t.Limit)
 	f.Bool(4, &t.Registered)
-}
-
-func queueFields(f *wire.Fields, r *breaker.Queue) {
-	destinationFields(f, &r.Destination)
-	wire.List(f, 3, &r.Alerts, alertFields)
-	f.Count(5, &r.Failures)
-	f.Time(6, &r.Tried)
-	f.Duration(7, &r.Pause)
-}
-
-func destinationFields(f *wire.Fields, d *breaker.Destination) {
-	f.Uint64(1, &d.ID)
-	f.String(2, &d.Label)
-}
-
-func alertFields(f *wire.Fields, a *breaker.Alert) {
-	f.String(1, &a.ID)
-	f.String(2, &a.Event)
-	f.Time(3, &a.Time)
-	f.String(4, &a.Host)
-	f.String(5, (*string)(&a.State))
-	f.String(6, &a.Reason)
-	f.Bool(7, &a.Ran)
-	f.Below(8, &a.ExitCode, exitCodes)
-	f.Count(9, &a.Failures)
-	f.Count(10, &a.Skipped)
-	f.Time(11, &a.RetryAt)
-	f.Count(12, &a.SkipsLeft)
-	f.Time(13, &a.Since)
-	f.String(14, &a.LastError)
-	f.Count(15, &a.Tries)
-	f.String(16, &a.Error)
-	f.Bool(17, &a.Observed)
-	f.Time(18, &a.Due)
-	f.Time(19, &a.LastSuccess)
-	failedRunField(f, 20, &a.LastFailure)
-	f.Time(21, &a.SkipTime)
-	f.String(22, &a.SkipReason)
-	f.Time(23, &a.RunningSince)
-	f.Bool(24, &a.LineGone)
-}
-
-func entryFields(f *wire.Fields, e *breaker.Entry) {
-	f.Count(1, &e.Serial)
-	f.Count(2, &e.FailureSerial)
-	f.Time(3, &e.Time)
-	f.Time(4, &e.Since)
-	f.String(5, (*string)(&e.Outcome))
-	f.String(6, &e.Reason)
-	f.String(7, &e.Cause)
-	f.Count(8, &e.Count)
-	f.String(9, &e.Host)
-	f.Below(10, &e.ExitCode, exitCodes)
-	f.Duration(11, &e.Duration)
-	f.Count(12, &e.Attempts)
-	f.Bool(13, &e.Late)
-	f.String(14, (*string)(&e.Change))
-	usageFields(f, 15, &e.Usage)
-	f.String(17, &e.User)
 }

@@ -67,7 +67,8 @@ func allOps() []breaker.Op {
 	return []breaker.Op{
 		filled[breaker.Request](), filled[breaker.Finish](), filled[breaker.Loss](), filled[breaker.Reset](), filled[breaker.PutOnHold](),
 		filled[breaker.Resume](), filled[breaker.Delivery](), filled[breaker.DropAlerts](), filled[breaker.HookRan](), filled[breaker.Pinged](),
-		&breaker.Pinged{}, filled[breaker.SetSchedule](), filled[breaker.RemoveSchedule](), filled[breaker.ReportOverdue](),
+		&breaker.Pinged{}, filled[breaker.SetSchedule](), filled[breaker.RemoveSchedule](), filled[breaker.Review](),
+		filled[breaker.Mute](), filled[breaker.Complain](), filled[breaker.Relay](),
 	}
 }
 

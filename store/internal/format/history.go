@@ -83,3 +83,25 @@ func decodeEntry(c *breaker.Circuit, position string, value []byte) (e breaker.E
 	e.Serial = last - (last+store.HistoryLimit-int(position[0]))%store.HistoryLimit
 	return e, err
 }
+
+func entryFields(f *wire.Fields, e *breaker.Entry) {
+	f.Count(1, &e.Serial)
+	f.Count(2, &e.FailureSerial)
+	f.Time(3, &e.Time)
+	f.Time(4, &e.Since)
+	f.String(5, (*string)(&e.Outcome))
+	f.String(6, &e.Reason)
+	f.String(7, &e.Cause)
+	f.Count(8, &e.Count)
+	f.String(9, &e.Host)
+	f.Below(10, &e.ExitCode, exitCodes)
+	f.Duration(11, &e.Duration)
+	f.Count(12, &e.Attempts)
+	f.Bool(13, &e.Late)
+	f.String(14, (*string)(&e.Change))
+	usageFields(f, 15, &e.Usage)
+	f.String(17, &e.User)
+	f.String(18, &e.Step)
+	f.Bool(19, &e.Idle)
+	f.Bool(20, &e.Observed)
+}

@@ -68,15 +68,41 @@ func opFields(f *wire.Fields, op *breaker.Op) {
 		f.String(3, &s.Crontab)
 		f.Uint64(4, &s.Version)
 		f.Bool(5, &s.Explicit)
+		jobField(f, 6, &s.Job)
 	})
 	kind(f, 12, op, func(f *wire.Fields, r *breaker.RemoveSchedule) {
 		callerField(f, 1, &r.Caller)
 		f.String(2, &r.Crontab)
 		f.Bool(3, &r.Reset)
 	})
-	kind(f, 13, op, func(f *wire.Fields, r *breaker.ReportOverdue) {
+	kind(f, 13, op, func(f *wire.Fields, r *breaker.Review) {
 		callerField(f, 1, &r.Caller)
 		wire.List(f, 2, &r.Runs, runFields)
+		wire.List(f, 3, &r.Hung, runFields)
+	})
+	kind(f, 14, op, func(f *wire.Fields, m *breaker.Mute) {
+		manualFields(f, &m.Manual)
+		f.Duration(3, &m.For)
+		f.String(4, &m.Reason)
+		f.Bool(5, &m.KeepLonger)
+		f.String(6, &m.User)
+	})
+	kind(f, 15, op, func(f *wire.Fields, c *breaker.Complain) {
+		callerField(f, 1, &c.Caller)
+		f.String(2, &c.Text)
+		f.Bool(3, &c.IsSilent)
+	})
+	kind(f, 16, op, func(f *wire.Fields, r *breaker.Relay) {
+		callerField(f, 1, &r.Caller)
+		f.String(2, (*string)(&r.Of))
+		f.String(3, &r.Event)
+		f.Struct(4, func(f *wire.Fields) {
+			carrier := breaker.Alert{Facts: r.Facts}
+			if alertFields(f, &carrier); f.Reading() {
+				r.Facts = carrier.Facts
+			}
+		})
+		f.Bool(5, &r.IsQuiet)
 	})
 }
 
@@ -122,6 +148,10 @@ func finishFields(f *wire.Fields, op *breaker.Finish) {
 	detailsField(f, 13, &op.Result.Details)
 	usageFields(f, 14, &op.Result.Usage)
 	f.Bool(16, &op.NoPing)
+	f.String(17, &op.Result.Step)
+	f.Bool(18, &op.Result.Idle)
+	f.Bool(19, &op.IsPeriodic)
+	f.Bool(20, &op.IsTry)
 }
 
 func manualFields(f *wire.Fields, s *breaker.Manual) {

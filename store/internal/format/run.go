@@ -36,6 +36,10 @@ func runFields(f *wire.Fields, r *breaker.Run) {
 	f.Time(11, &r.LastHeartbeat)
 	ticketField(f, 12, &r.Ticket)
 	f.Duration(13, &r.Attempt)
+	f.Duration(14, &r.Slow)
+	f.Duration(15, &r.Grace)
+	f.Bool(16, &r.MayBeEndless)
+	f.Duration(17, &r.Limit)
 }
 
 func ticketField(f *wire.Fields, tag wire.Tag, t *breaker.Ticket) {

@@ -17,6 +17,7 @@ import (
 
 // retired is what an earlier format holds and the current one does not.
 type retired struct {
+	isObserved             bool
 	silentSince            time.Time
 	routes                 []route2
 	notices                []notice2
@@ -66,9 +67,11 @@ func (old *retired) repair(c *breaker.Circuit) {
 	if breaker.IsLineName(c.Name) && (c.Command != "" || c.Schedule.Crontab != "") {
 		c.Job.Kind = breaker.Line
 	}
+	c.Observed = old.isObserved || c.Job.Kind == breaker.Line && !c.Outage.Active()
 }
 
 func (old *retired) fields(f *wire.Fields) {
+	f.Struct(10, func(f *wire.Fields) { f.Bool(10, &old.isObserved) })
 	f.Time(30, &old.silentSince)
 	wire.List(f, 31, &old.routes, func(f *wire.Fields, r *route2) {
 		destinationFields(f, &r.Destination)
@@ -172,7 +175,7 @@ func repairWaiver(c *breaker.Circuit) {
 	if !ranOut && c.WaivedUntil.After(e.Time) {
 		c.WaivedUntil = time.Time{}
 	}
-	if e.Waives() {
+	if e.Outcome == breaker.WasResumed || e.Outcome == breaker.Skipped && (e.Reason == breaker.SkipRecent || e.Reason == breaker.SkipNeeds) {
 		c.WaivedUntil = e.Time
 	}
 }

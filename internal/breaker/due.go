@@ -1,0 +1,105 @@
+package breaker
+
+import (
+	"cmp"
+	"time"
+)
+
+// Due gives the time by which the job should run next, or zero if there is none. The runs are those
+// in flight, oldest first. An error means that this host cannot read the schedule, as when it lacks the zone.
+func (c *Circuit) Due(runs []Run, now time.Time) (time.Time, error) {
+	if !c.Schedule.IsSet() {
+		return time.Time{}, nil
+	}
+	if c.Hold.Active(now) {
+		return c.Schedule.next(latest(c.Hold.End(), now))
+	}
+	from := c.lastMet(now)
+	due, err := c.Schedule.next(from)
+	due = earliestSet(due, c.Schedule.Owed)
+	counted := 0
+	for _, r := range runs {
+		beganInTime := r.Started.After(from) && !c.isOverdue(due, r.Started)
+		if err == nil && r.InProgress() && beganInTime && counted < mostRunsThatCount && !c.hasFailed() {
+			due, err = c.Schedule.next(r.Started)
+			counted++
+		}
+	}
+	return due, err
+}
+
+// mostRunsThatCount is how many runs that are still going can put off the due time. With no
+// limit, a job that hangs every time would never be overdue.
+const mostRunsThatCount = 3
+
+// isOverdue reports whether the grace has passed since a time that Due gave.
+func (c *Circuit) isOverdue(due, now time.Time) bool {
+	return !due.IsZero() && now.After(due.Add(c.Schedule.Grace))
+}
+
+// lastMet is the last moment at which the job did its work, or had no need to.
+func (c *Circuit) lastMet(now time.Time) time.Time {
+	return cmp.Or(lastUpTo(now, c.Schedule.Since, c.LastSuccess, c.LastReset, c.waivedUntil()), now)
+}
+
+// hasFailed reports whether a run has failed since the last success or reset. Only another of those
+// moves the due time then.
+func (c *Circuit) hasFailed() bool { return c.Failures > 0 || c.LastFailure.Time.After(c.LastReset) }
+
+// waive notes that no run was wanted up to now.
+func (c *Circuit) waive(now time.Time) {
+	if !c.hasFailed() {
+		c.WaivedUntil, c.Schedule.Owed = now, time.Time{}
+	}
+}
+
+// waivedUntil counts a hold that has run out too.
+func (c *Circuit) waivedUntil() time.Time {
+	if c.hasFailed() {
+		return c.WaivedUntil
+	}
+	return latest(c.WaivedUntil, c.Hold.End())
+}
+
+// owe keeps the job due at a time, or at an earlier one that it owes already.
+func (s *Schedule) owe(due time.Time) { s.Owed = earliestSet(s.Owed, due) }
+
+// earliestSet gives zero only if both are.
+func earliestSet(a, b time.Time) time.Time { return earliest(cmp.Or(a, b), cmp.Or(b, a)) }
+
+// Hung gives the runs whose attempt has gone on for too long, each with its Limit. A held
+// circuit has none.
+func (s *Snapshot) Hung() (hung []Run) {
+	for _, r := range s.Runs {
+		if r.Limit = r.Slow; r.Limit == 0 && s.Longest > 0 && s.HasUsualLength(&r) {
+			r.Limit = 3*s.Longest + r.Grace
+		}
+		if r.InProgress() && r.Limit > 0 && s.Now.After(r.dueToEnd()) && !s.Hold.Active(s.Now) {
+			hung = append(hung, r)
+		}
+	}
+	return hung
+}
+
+// HasUsualLength reports whether a run is measured against the circuit's earlier ones.
+func (s *Snapshot) HasUsualLength(r *Run) bool {
+	isOff := s.Schedule.ByCall && !s.Schedule.IsSet()
+	return r.Slow == 0 && r.Grace > 0 && !r.MayBeEndless && !isOff && !s.Schedule.isAtBoot()
+}
+
+func (r *Run) dueToEnd() time.Time { return r.Started.Add(r.Attempt + r.Limit) }
+
+// LongestSuccess gives the Longest of a snapshot, from its circuit's history.
+func LongestSuccess(history []Entry) (longest time.Duration) {
+	const enough = 3
+	count := 0
+	for _, e := range history {
+		if e.Outcome == Success && !e.Idle {
+			count, longest = count+1, max(longest, e.Duration, 1)
+		}
+	}
+	if count < enough {
+		return 0
+	}
+	return longest
+}

@@ -1,0 +1,113 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"cb/internal/breaker"
+)
+
+// These are the two jobs of cb's hidden command, which stands in a line in front of one of its
+// programs. That program must not be able to tell. Each takes the function that reports to the cb
+// of the line.
+
+// RunStage runs a stage of a pipeline as dash or ash would have, and gives the exit code to end with.
+// If the stage dies of a signal, so does cb. The arguments are the path of the shell, the shell's $0,
+// and the command.
+func RunStage(args []string, report func(code int)) int {
+	shell, name, command := args[0], args[1], args[2:]
+	if mentionsParent(command) {
+		_, _ = startAsShell(shell, name, command, func(path string, args, env []string) (int, error) { return 0, syscall.Exec(path, args, env) })
+	}
+	// A signal to the whole line reaches the stage too, and the stage decides what comes of it.
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGABRT} {
+		if !signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
+	pid, err := startAsShell(shell, name, command, func(path string, args, env []string) (int, error) {
+		return syscall.ForkExec(path, args, &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}})
+	})
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "cb:", cannotRun(command[0], err))
+		report(breaker.CodeNotExecutable)
+		return breaker.CodeNotExecutable
+	}
+	for fd := range 3 { // or the stage's neighbours would not see it close its ends
+		_ = syscall.Close(fd)
+	}
+
+	status := waitFor(pid, new(Usage))
+	if !status.Signaled() {
+		report(status.ExitStatus())
+		return status.ExitStatus()
+	}
+	code := breaker.CodeSignal + int(status.Signal())
+	report(code)
+	if status.Signal() != syscall.SIGPIPE { // of which a shell says nothing
+		_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
+		_ = syscall.Exec(shell, []string{"sh", "-c", fmt.Sprintf("kill -%d $$", status.Signal())}, nil) // Go cannot die of every signal
+	}
+	return code
+}
+
+// startAsShell leaves it to the shell to find BusyBox's applets, and to say why a command does not start.
+func startAsShell(shell, name string, command []string, start func(path string, args, env []string) (int, error)) (pid int, err error) {
+	env := os.Environ()
+	if filepath.Base(shell) == "busybox" {
+		for i, variable := range env {
+			if level, err := strconv.Atoi(strings.TrimPrefix(variable, "SHLVL=")); err == nil {
+				env[i] = "SHLVL=" + strconv.Itoa(level-1) // the shell counts itself again
+			}
+		}
+	} else if path, err := lookUp(command[0]); err == nil {
+		if pid, err = start(path, command, env); errors.Is(err, syscall.ENOEXEC) && isText(path) {
+			pid, err = start(Shell, append([]string{Shell, path}, command[1:]...), env)
+		}
+		if err == nil {
+			return pid, nil
+		}
+	}
+	return start(shell, append([]string{"sh", "-c", `"$@"`, name}, command...), env)
+}
+
+// mentionsParent reports whether a command, or a script among its first words, has PPID in it. Such
+// a script may look at its parent, or signal it, and so must have the shell for one.
+func mentionsParent(command []string) bool {
+	const words, size = 8, 1 << 20
+	for i, word := range command[:min(len(command), words)] {
+		path, err := lookUp(word)
+		if err != nil {
+			path = word
+		}
+		followsShell := i > 0 && strings.HasSuffix(command[i-1], "sh")
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() < size && (info.Mode()&0o111 != 0 || followsShell) && isText(path) {
+			text, _ := os.ReadFile(path) // what cannot be read cannot be run
+			word = string(text)
+		}
+		if strings.Contains(word, "PPID") {
+			return true
+		}
+	}
+	return false
+}
+
+// RunInLock reports, and becomes the job that flock was to start. It returns only if that fails.
+func RunInLock(command []string, report func(code int)) int {
+	report(0)
+	if path, err := lookUp(command[0]); err == nil {
+		if errors.Is(syscall.Exec(path, command, os.Environ()), syscall.ENOEXEC) {
+			_ = syscall.Exec(Shell, append([]string{Shell, path}, command[1:]...), os.Environ())
+		}
+	}
+	// flock has its own ways with a command that does not simply start, so it gets a lock that keeps nobody out.
+	exit := Exec(append([]string{"flock", "-s", os.DevNull}, command...), os.Environ())
+	fmt.Fprintln(os.Stderr, "cb:", exit.Err)
+	return exit.Code
+}
