@@ -28,7 +28,8 @@ func scheduleOfLines(lines []*jobs.Job, cronZone string, now time.Time) (op brea
 			if op.Explicit = true; !op.Timetable.IsSet() {
 				op.Timetable = *job.Timetable
 			}
-		case job.AtBoot(): // it adds no time
+		case job.AtBoot():
+			fields = append(fields, breaker.Reboot)
 		case times.Every > 0:
 			every = min(cmp.Or(every, times.Every), times.Every)
 		case zoneName != mainZone:
@@ -43,6 +44,10 @@ func scheduleOfLines(lines []*jobs.Job, cronZone string, now time.Time) (op brea
 		op.Timetable = breaker.Timetable{Cron: strings.Join(slices.Compact(fields), breaker.CronSeparator), Zone: mainZone}
 	default:
 		op.Timetable.Every = every
+	}
+	op.Job = breaker.Job{Owner: lines[0].Owner, Crontab: lines[0].Place(), Number: lines[0].Number}
+	if lines[0].UnderCb {
+		op.Job.Kind = breaker.Line
 	}
 	op.Version = version(lines, lines[0].Zone())
 	return op

@@ -35,7 +35,7 @@ func TestTheScheduleOfLines(t *testing.T) {
 		{"busybox", "30 2 */15 * *" + job, "{30 2 15,30 * * unless skipped Europe/Berlin 0s} 1h0m0s"},
 		{"cronie", "RANDOM_DELAY=5\nCRON_TZ=Asia/Tokyo\n0~30 2 * * *" + job, "{0 2 * * * Asia/Tokyo 0s} 1h35m0s"},
 		{"cronie", "0 4 * * *" + job + "CRON_TZ=Asia/Tokyo\n0 9 * * *" + job, "{0 4 * * *; 0 9 * * * in Asia/Tokyo Europe/Berlin 0s} 1h0m0s"},
-		{"debian", "@reboot" + job + "@daily" + job, "{@daily Europe/Berlin 0s} 1h0m0s"},
+		{"debian", "@reboot" + job + "@daily" + job, "{@daily; @reboot Europe/Berlin 0s} 1h0m0s"},
 		{"bsd", "@300" + job, "{  5m0s} 1h0m0s"},
 	} {
 		op := scheduleOfLines(linesOf(t, test.cron, test.text), "Europe/Berlin", time.Now())

@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"errors"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -58,6 +59,14 @@ func (j *Job) keep(s *config.Settings) {
 	if s != nil {
 		j.Timetable, j.Grace = s.Schedule, s.WholeGrace()
 	}
+}
+
+// Place names the job's crontab so that a person can find it from anywhere.
+func (j *Job) Place() string {
+	if filepath.IsAbs(j.crontab.Key) {
+		return j.crontab.Key
+	}
+	return "the user's crontab"
 }
 
 // Next gives the first of the job's times after now, or zero if none comes. now is in cron's

@@ -74,7 +74,11 @@ func startAsShell(shell, name string, command []string, start func(path string, 
 			return pid, nil
 		}
 	}
-	return start(shell, append([]string{"sh", "-c", `"$@"`, name}, command...), env)
+	var script strings.Builder
+	for _, word := range command { // syntax.Quote refuses what is not printable, and these quotes take any byte
+		script.WriteString(" '" + strings.ReplaceAll(word, "'", `'\''`) + "'")
+	}
+	return start(shell, []string{name, "-c", script.String()}, env)
 }
 
 // mentionsParent reports whether a command, or a script among its first words, has PPID in it. Such
