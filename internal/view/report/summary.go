@@ -48,7 +48,7 @@ func Attention(s *past.Summary) string {
 func failingNow(s *past.Summary) string {
 	c := s.Circuit
 	state, reason := "circuit is "+string(c.Status(c.Now).State), c.Outage.Reason
-	if c.Outage.Observed {
+	if c.Observed {
 		state = "failing"
 	}
 	switch {

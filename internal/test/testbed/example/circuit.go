@@ -71,7 +71,7 @@ func (c *Circuit) SetTimes(fields string, at time.Time) {
 }
 
 // Watch makes a pass of the watchdog.
-func (c *Circuit) Watch(at time.Time) { c.Do(&breaker.ReportOverdue{Caller: c.Caller()}, at) }
+func (c *Circuit) Watch(at time.Time) { c.Do(&breaker.Review{Caller: c.Caller()}, at) }
 
 // Summary sums the circuit up from a day until now.
 func (c *Circuit) Summary(from breaker.Date, now time.Time) *past.Summary {
