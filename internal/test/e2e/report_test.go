@@ -10,6 +10,15 @@ import (
 	"cb/store/storetest/backdate"
 )
 
+func storeOf(r *rig.Rig) (location string) {
+	for _, variable := range r.Env {
+		if value, found := strings.CutPrefix(variable, "CB_STORE="); found {
+			location = value
+		}
+	}
+	return location
+}
+
 func TestHistorySaysWhenItDoesNotReachBackFarEnough(t *testing.T) {
 	rig.OnEachStore(t, func(r *rig.Rig) {
 		c, now := example.New("j", 3), time.Now().UTC()
@@ -17,13 +26,7 @@ func TestHistorySaysWhenItDoesNotReachBackFarEnough(t *testing.T) {
 		for hours := 120; hours > 0; hours-- {
 			c.Call(now.Add(-time.Duration(hours)*time.Hour), example.Success(time.Second))
 		}
-		var location string
-		for _, variable := range r.Env {
-			if value, found := strings.CutPrefix(variable, "CB_STORE="); found {
-				location = value
-			}
-		}
-		backdate.Apply(r, location, "j", c.Steps)
+		backdate.Apply(r, storeOf(r), "j", c.Steps)
 
 		r.CB("history", "--since", "5d").Exits(0).Says(1, "entries of j", "no longer kept", "cb report")
 		r.CB("history", "--since", "4d").Exits(0).Says(0)

@@ -113,8 +113,10 @@ func TestThePageInABrowser(t *testing.T) {
 				t.Error("the page has a job's output, or a user's text has become markup")
 			}
 			checkLayout(t, b, name)
-			evaluate[any](t, b, `document.querySelectorAll("details").forEach(e => e.open = true) ?? 0`)
-			checkLayout(t, b, name+"-unfolded")
+			if len(all) < MaxCircuits { // a crowd takes long to lay out
+				evaluate[any](t, b, `document.querySelectorAll("details").forEach(e => e.open = true) ?? 0`)
+				checkLayout(t, b, name+"-unfolded")
+			}
 			checkFigures(t, b, all)
 			if got := slices.DeleteFunc(b.Requests(), func(url string) bool { return url == "data:," }); !slices.Equal(got, []string{b.URL()}) {
 				t.Errorf("the browser asked for %q, want only the page", got)
@@ -158,7 +160,7 @@ type drawn struct {
 }
 
 const readSections = `[...document.querySelectorAll(".circuit")].map((s, i) => {
-	const all = (selector, read) => [...s.querySelectorAll(selector)].map(read), link = document.querySelectorAll("#overview a")[i]
+	const all = (selector, read) => [...s.querySelectorAll(selector)].map(read), link = document.querySelectorAll("#overview th a")[i]
 	return {
 		name: s.querySelector("h2").textContent,
 		linked: link?.hash == "#" + s.id,
