@@ -45,7 +45,7 @@ func run(file string) error {
 		return err
 	}
 	defer b.Close()
-	const width = 1080
+	const width = 1120
 	if err := errors.Join(b.Resize(width, 800, "light"), b.Open(html.String())); err != nil {
 		return err
 	}

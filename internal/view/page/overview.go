@@ -55,7 +55,7 @@ func overviewRow(s *past.Summary, strip past.Strip) g.Node {
 	cell := func(class, text string) g.Node { return h.Td(h.Class(class), value(text)) }
 	return h.Tr(
 		h.Th(h.Class("name"), g.Attr("scope", "row"),
-			h.A(h.Href("#"+anchor(s)), userText(s.Circuit.Name)),
+			h.A(h.Href("#"+anchor(s)), userText(s.Circuit.Name)), owner(s),
 			g.Map(s.Notes, func(n past.Note) g.Node { return g.Group{g.Text(" "), tag(string(n.Kind))} }),
 			attention(s),
 		),

@@ -58,7 +58,7 @@ func (p *Page) Add(s *past.Summary) error {
 	at, _ := slices.BinarySearchFunc(p.worst, s.Rank(), func(a *past.Summary, b past.Rank) int { return past.WorstFirst(a.Rank(), b) })
 	if p.worst = slices.Insert(p.worst, at, s); len(p.worst) > MaxCircuits {
 		best := p.worst[MaxCircuits]
-		p.undrawn = append(p.undrawn, undrawn{best.Rank(), fullName(best), best.NeedsAttention()})
+		p.undrawn = append(p.undrawn, undrawn{best.Rank(), report.FullName(best), best.NeedsAttention()})
 		p.worst = slices.Delete(p.worst, MaxCircuits, MaxCircuits+1)
 	}
 	return nil
@@ -98,13 +98,13 @@ func (p *Page) emptyBody() g.Node {
 }
 
 func (p *Page) body() g.Node {
-	days, end := p.drawnDays(), dateWithYear(p.period.Last)
-	if p.period.Has(breaker.DateOf(p.now)) {
-		end = "now"
+	days, end := p.drawnDays(), moment(p.now)+" UTC"
+	if !p.period.Has(breaker.DateOf(p.now)) {
+		end = dateWithYear(p.period.Last) + " · made on " + end
 	}
 	return g.Group{
 		h.Header(
-			h.P(h.Class("quiet"), g.Textf("cb report · %s to %s · made on %s UTC", dateWithYear(p.period.First), end, moment(p.now))),
+			h.P(h.Class("quiet"), g.Textf("cb report · %s to %s", dateWithYear(p.period.First), end)),
 			h.H1(g.Text(p.headline())),
 			g.If(p.circuits > 1, p.totals()),
 		),
@@ -151,11 +151,13 @@ func lazily[T any](items []T, node func(T) g.Node) g.Node {
 	})
 }
 
-// fullName tells a circuit from all others on the page.
-func fullName(s *past.Summary) string { return s.Circuit.Name }
+// owner says whose job it is, if the page covers several users.
+func owner(s *past.Summary) g.Node {
+	return g.If(s.Circuit.Owner != "", h.Span(h.Class("owner"), g.Text(" user "), userText(s.Circuit.Owner)))
+}
 
 // anchor is the ID of a circuit's section. It stays the same from one report to the next.
-func anchor(s *past.Summary) string { return "circuit-" + url.PathEscape(fullName(s)) }
+func anchor(s *past.Summary) string { return "circuit-" + url.PathEscape(report.FullName(s)) }
 
 // userText keeps a name or a reason from changing the direction of what is around it.
 func userText(text string) g.Node { return g.El("bdi", g.Text(report.Safe(text))) }

@@ -57,6 +57,15 @@ func crowd(n int) (circuits []*example.Circuit) {
 	return circuits
 }
 
+// ofUsers gives each user a circuit of the same name.
+func ofUsers(owners ...string) (all []*past.Summary) {
+	for i, owner := range owners {
+		all = append(all, summaries(30, nightly("timer/backup", 9-i))...)
+		all[i].Circuit.Owner = owner
+	}
+	return all
+}
+
 func oddCircuits() (circuits []*example.Circuit) {
 	for i, name := range []string{
 		strings.Repeat("W", 200), "夜間バックアップ/データベース", "نسخ احتياطي/قاعدة البيانات", `<script>alert("x")</script> & 'a' #1 %41`, "a\u202egnp.exe", "🎉 release",
@@ -103,7 +112,7 @@ func TestThePageInABrowser(t *testing.T) {
 	for name, all := range map[string][]*past.Summary{
 		"month": summaries(30, month...), "week": summaries(7, month...), "one": summaries(30, month[1]),
 		"year": summaries(399, example.Jobs(380, now)[2:]...), "crowd": summaries(30, crowd(MaxCircuits+3)...),
-		"empty": nil, "odd": summaries(30, oddCircuits()...),
+		"empty": nil, "odd": summaries(30, oddCircuits()...), "host": ofUsers("root", "alice", "<b>"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			var html strings.Builder
@@ -163,7 +172,7 @@ const readSections = `[...document.querySelectorAll(".circuit")].map((s, i) => {
 	const all = (selector, read) => [...s.querySelectorAll(selector)].map(read), link = document.querySelectorAll("#overview th a")[i]
 	return {
 		name: s.querySelector("h2").textContent,
-		linked: link?.hash == "#" + s.id,
+		linked: link != null && document.getElementById(link.hash.slice(1)) == s,
 		figures: Object.fromEntries(all("dd", dd => [dd.previousSibling.textContent, dd.textContent])),
 		days: all(".diary tbody tr", row => [...row.cells].map(cell => cell.textContent).join("|")).reverse(),
 		outages: all(".outages td:first-child", e => e.lastChild.textContent).sort(), notes: all(".note bdi", e => e.textContent),
@@ -180,7 +189,7 @@ type figuresJSON struct {
 }
 
 type circuitJSON struct {
-	Circuit string
+	Circuit, Owner string
 	figuresJSON
 	OutageCount int `json:"outage_count"`
 	OutageMS    int `json:"outage_ms"`
@@ -216,6 +225,9 @@ func checkFigures(t *testing.T, b *browser.Browser, all []*past.Summary) {
 		t.Fatalf("%d circuits are drawn, want %d", len(got), len(want))
 	}
 	for i := range want {
+		if want[i].Owner != "" {
+			want[i].Circuit += " user " + want[i].Owner
+		}
 		if got[i].Name != report.Safe(want[i].Circuit) || got[i].Linked != (len(want) > 1) {
 			t.Errorf("section %d is of %q, and linked is %v; want %q", i, got[i].Name, got[i].Linked, want[i].Circuit)
 		}

@@ -18,7 +18,7 @@ import (
 func section(s *past.Summary, days past.Period, hasOverview bool) g.Node {
 	total := &s.Total
 	return h.Section(h.Class("circuit"), h.ID(anchor(s)),
-		h.Header(h.H2(userText(s.Circuit.Name)), g.If(hasOverview, h.A(h.Href("#overview"), g.Text("All circuits")))),
+		h.Header(h.H2(userText(s.Circuit.Name), owner(s)), g.If(hasOverview, h.A(h.Href("#overview"), g.Text("All circuits")))),
 		attention(s),
 		g.Map(s.Notes, func(n past.Note) g.Node {
 			return h.P(h.Class("note"), tag(string(n.Kind)), g.Text(" "), userText(report.Note(n)))

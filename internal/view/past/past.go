@@ -134,19 +134,19 @@ func (s *Summary) NeedsAttention() bool {
 // WorstFirst orders circuits: those that need attention, and then by time in outages, failures and name.
 func WorstFirst(a, b Rank) int {
 	return cmp.Or(cmp.Compare(b.attention, a.attention), cmp.Compare(b.outageTime, a.outageTime),
-		cmp.Compare(b.failures, a.failures), cmp.Compare(a.name, b.name))
+		cmp.Compare(b.failures, a.failures), cmp.Compare(a.name, b.name), cmp.Compare(a.owner, b.owner))
 }
 
 // Rank is what decides a circuit's place in a report.
 type Rank struct {
 	attention, failures int
 	outageTime          time.Duration
-	name                string
+	name, owner         string
 }
 
 // Rank gives the summary's place, for [WorstFirst].
 func (s *Summary) Rank() Rank {
-	r := Rank{failures: s.Total.Failures, outageTime: s.OutageTime, name: s.Circuit.Name}
+	r := Rank{failures: s.Total.Failures, outageTime: s.OutageTime, name: s.Circuit.Name, owner: s.Circuit.Owner}
 	if s.NeedsAttention() {
 		r.attention = 1
 	}

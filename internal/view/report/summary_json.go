@@ -12,6 +12,7 @@ import (
 
 type summaryJSON struct {
 	Circuit string `json:"circuit"`
+	Owner   string `json:"owner,omitempty"`
 	Since   string `json:"since"`
 	Until   string `json:"until"`
 	figuresJSON
@@ -62,7 +63,7 @@ type summaryArray struct{ *array }
 
 func (out summaryArray) Add(s *past.Summary) error {
 	item := summaryJSON{
-		Circuit: s.Circuit.Name, Since: human.Stamp(s.Period.First.Start()), Until: human.Stamp(s.Period.End()),
+		Circuit: s.Circuit.Name, Owner: s.Circuit.Owner, Since: human.Stamp(s.Period.First.Start()), Until: human.Stamp(s.Period.End()),
 		figuresJSON: figuresOf(&s.Total), OutageCount: s.OutageCount, OutageMS: s.OutageTime.Milliseconds(),
 		Outages: []outageJSON{}, Days: make([]dayJSON, len(s.Days)), Notes: []noteJSON{},
 	}

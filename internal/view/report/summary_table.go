@@ -57,10 +57,10 @@ func (t *summaryTable) Add(s *past.Summary) error {
 	}
 	row := summaryRow{
 		rank: s.Rank(), calendar: s.Calendar(), problem: s.NeedsAttention(), attention: Attention(s),
-		cells: cells(s.Circuit.Name, strconv.Itoa(past.Runs(total)), strconv.Itoa(total.Failures), strconv.Itoa(total.Skips), outages, mean, memory),
+		cells: cells(s.Circuit.Name, s.Circuit.Owner, strconv.Itoa(past.Runs(total)), strconv.Itoa(total.Failures), strconv.Itoa(total.Skips), outages, mean, memory),
 	}
 	for _, n := range s.Notes {
-		row.notes = append(row.notes, s.Circuit.Name+": "+Note(n))
+		row.notes = append(row.notes, FullName(s)+": "+Note(n))
 	}
 	t.rows, t.last = append(t.rows, row), s
 	return nil
@@ -96,14 +96,28 @@ func (t *summaryTable) Close() error {
 }
 
 func (t *summaryTable) writeRows(out *bufio.Writer) {
-	header := cells("NAME", "RUNS", "FAILS", "SKIPS", "OUTAGES", "MEAN", "MEM")
-	layout := table{right: map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true, 6: true}, breaks: true}
+	header := cells("NAME", "USER", "RUNS", "FAILS", "SKIPS", "OUTAGES", "MEAN", "MEM")
+	const user, widestUser = 1, 8
+	hasUsers := slices.ContainsFunc(t.rows, func(row summaryRow) bool { return row.cells[user].width > 0 })
+	if !hasUsers {
+		header = slices.Delete(header, user, user+1)
+		for i := range t.rows {
+			t.rows[i].cells = slices.Delete(t.rows[i].cells, user, user+1)
+		}
+	}
+	layout := table{right: map[int]bool{}, breaks: true}
+	for column := 1; column < len(header); column++ {
+		layout.right[column] = !hasUsers || column != user
+	}
 	layout.measure(header)
 	period := t.last.Period.UpTo(t.last.Circuit.Now)
 	drawn := past.Period{First: period.Last, Last: period.Last}
 	for _, row := range t.rows {
 		layout.measure(row.cells)
 		drawn.First = min(drawn.First, row.calendar.First)
+	}
+	if hasUsers {
+		layout.widths[user] = min(layout.widths[user], widestUser)
 	}
 
 	// Names and the strip share what the figures leave. A name that does not fit gets a line of its own.
@@ -125,11 +139,14 @@ func (t *summaryTable) writeRows(out *bufio.Writer) {
 			t.writeFolded(out, "    ", row.attention, cyan)
 		}
 	}
-	step := "a day"
+	t.writeLegend(out, period, strip)
+}
+
+func (t *summaryTable) writeLegend(out *bufio.Writer, period past.Period, strip past.Strip) {
+	step, last := "a day", Date(period.Last)
 	if strip.Step > 1 {
 		step = human.Plural(strip.Step, "day")
 	}
-	last := Date(period.Last)
 	if period.Last == breaker.DateOf(t.last.Circuit.Now) {
 		last = "today"
 	}

@@ -71,6 +71,46 @@ func TestTheTableOfSummariesFits80Columns(t *testing.T) {
 	}
 }
 
+func TestTwoUsersCanHaveOneName(t *testing.T) {
+	var table, array strings.Builder
+	for _, printer := range []SummaryPrinter{View{W: &table}.Summaries(), SummariesJSON(&array)} {
+		for _, owner := range []string{"root", "alice", "a-user-with-a-very-long-name"} {
+			c := example.New("backup", 1)
+			c.Call(reportTime, example.Success(time.Second))
+			s := c.Summary(breaker.DateOf(reportTime), reportTime)
+			s.Circuit.Owner = owner
+			testbed.Must(t, printer.Add(s))
+		}
+		testbed.Must(t, printer.Close())
+	}
+	const want = `NAME    USER      RUNS  FAILS  SKIPS  OUTAGES  MEAN  MEM  DAYS
+backup  a-user-with-a-very-long-name
+                     1      0      0        0    1s    -  .
+backup  alice        1      0      0        0    1s    -  .
+backup  root         1      0      0        0    1s    -  .
+`
+	if !strings.HasPrefix(table.String(), want) || !strings.Contains(array.String(), `"circuit":"backup","owner":"alice"`) {
+		t.Errorf("got\n%s%s", &table, &array)
+	}
+}
+
+func TestTheOutagesOfOneCircuit(t *testing.T) {
+	c, day := example.New("job", 1), 24*time.Hour
+	c.SetTimes("0 7 * * *", reportTime.Add(-9*day-time.Hour))
+	c.Watch(reportTime.Add(-8 * day))
+	c.Call(reportTime.Add(-4*day), example.Success(time.Second))
+	c.Call(reportTime.Add(-3*day), breaker.Judged{Outcome: breaker.Failure, Reason: breaker.TooSlow})
+	c.Do(&breaker.Reset{}, reportTime.Add(-2*day))
+	c.Call(reportTime.Add(-day), breaker.Judged{Outcome: breaker.Failure, Reason: breaker.TimedOut, ExitCode: 124})
+	got := strings.Join(strings.Fields(summariesOf(t, 30, c)), " ")
+	ended := reportTime.Add(-4 * day).Local().Format("2006-01-02 15:04")
+	for _, want := range []string{"?????.#=#=", ended + " 5d did not run; the longest", "1d too slow (1 failure); reset", "ongoing 1d timed out (1 failure)"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is not in %s", want, got)
+		}
+	}
+}
+
 func TestSize(t *testing.T) {
 	for bytes, want := range map[int]string{512: "0.5K", 10 << 20: "10M", 999 << 20: "999M", 1000 << 20: "1.0G", 3 << 39: "1.5T", 1 << 62: "4.0E"} {
 		if number, prefix := Size(bytes); number+prefix != want {

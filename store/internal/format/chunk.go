@@ -109,18 +109,27 @@ func DecodePast(c *breaker.Circuit, days int, chunks Chunks, unsaved store.Past)
 func decodeRing[T any](c *breaker.Circuit, r ring, first, end int, chunks Chunks, unsaved []T,
 	fields func(*wire.Fields, *T), serialOf func(*T) int,
 ) (items []T, _ error) {
+	items = slices.Grow(items, end-first)
+	var chunk *Chunk
+	var key []byte
+	var item T
+	var created time.Time
+	itemFields := stamped(&created, func(f *wire.Fields) { fields(f, &item) })
 	for serial := first; serial < end; serial++ {
+		position := serial % ChunkSize
+		if serial == first || position == 0 {
+			name, _ := r.place(serial)
+			chunk, key = chunks[name], []byte(name)
+		}
 		if at := slices.IndexFunc(unsaved, func(item T) bool { return serialOf(&item) == serial }); at >= 0 {
 			items = append(items, unsaved[at])
 			continue
 		}
-		name, position := r.place(serial)
-		if chunks[name] == nil || chunks[name][position] == nil {
+		if chunk == nil || chunk[position] == nil {
 			continue
 		}
-		var item T
-		var created time.Time
-		if err := wire.Decode([]byte(name), chunks[name][position], stamped(&created, func(f *wire.Fields) { fields(f, &item) })); err != nil {
+		item, created = *new(T), time.Time{}
+		if err := wire.Decode(key, chunk[position], itemFields); err != nil {
 			return nil, fmt.Errorf("the past of %q is %w", c.Name, err)
 		}
 		if created.Equal(c.Created) && serialOf(&item) == serial {
