@@ -20,7 +20,7 @@ type PastOutage struct {
 	Kind    Trouble // Failing if a run in it failed
 	Cause   string  // that run's reason, if it had one, or one of the causes below
 	Step    string  // the program, if the cause is FailedStep
-	Overdue bool    // a watchdog found a time missed
+	Overdue bool    // a watchdog found the job overdue
 }
 
 // The causes of an outage, beside the reasons for which a run can fail.
@@ -48,10 +48,13 @@ func (c *Circuit) OngoingOutage() PastOutage {
 	if o.Kind == "" {
 		o.Kind, o.Cause, o.Reason = Overdue, CauseNotRun, ReasonOverdue
 	}
+	if o.Kind == Overdue && len(in.Hung) > 0 {
+		o.Cause = CauseHung
+	}
 	// The failure that opens the circuit takes the place of any earlier one.
 	opens := c.Outage.Active() && o.Reason == ReasonOverdue
 	if f := &c.LastFailure; opens || o.Kind == Overdue && f.Time.After(in.Since.Add(-clockSkew)) {
-		o.Kind, o.Cause, o.ExitCode, o.HasExitCode = Failing, f.Cause(), f.ExitCode, true
+		o.Kind, o.Cause, o.Step, o.ExitCode, o.HasExitCode = Failing, f.Cause(), f.Step, f.ExitCode, true
 	}
 	if opens {
 		o.Reason, o.ExitCode, o.HasExitCode = c.Outage.Reason, c.Outage.ExitCode, c.Outage.HasExitCode

@@ -42,18 +42,18 @@ func TestMissedNights(t *testing.T) {
 		missed   int
 		calendar string
 	}{
-		".     .":  {[]string{"overdue not-run 120"}, 5, ".?????."},
-		".  ":      {[]string{"overdue not-run 32"}, 2, ".??"},
-		".xxx   ":  {[]string{"failing exit 128"}, 3, ".###???"},
+		".     .":  {[]string{"overdue not-run 120"}, 5, ".ooooo."},
+		".  ":      {[]string{"overdue not-run 32"}, 2, ".oo"},
+		".xxx   ":  {[]string{"failing exit 128"}, 3, ".###ooo"},
 		".xxxxxx":  {[]string{"failing exit 128"}, 0, ".######"},
-		".  t .":   {[]string{"failing timeout 96"}, 3, ".??#?."},
+		".  t .":   {[]string{"failing timeout 96"}, 3, ".oo#o."},
 		".xxtx.":   {[]string{"failing timeout 96"}, 0, ".####."},
-		". . .x..": {[]string{"overdue not-run 24", "overdue not-run 24", "failing exit 24"}, 2, ".?.?.#.."},
+		". . .x..": {[]string{"overdue not-run 24", "overdue not-run 24", "failing exit 24"}, 2, ".o.o.#.."},
 	} {
 		c, now := nights(story, 3)
 		s, calendar := c.Summary(firstDay, now), ""
 		for _, grade := range s.Calendar().Grades {
-			calendar += string(" -.x=?#"[grade])
+			calendar += string(" -.x=o#"[grade])
 		}
 		equal(t, story, []any{outagesOf(s), s.Total.Missed, calendar, len(s.Days)}, []any{want.outages, want.missed, want.calendar, len(story)})
 	}
@@ -92,6 +92,26 @@ func TestARunThatIsRecordedLateWasNotMissed(t *testing.T) {
 	equal(t, "missed while it runs", past.Summarise(going, past.Kept{}, period).Total.Missed, 2)
 	c.Do(&breaker.Finish{Caller: by, Ticket: ticket, Result: good}, going.Now)
 	equal(t, "missed once it has ended", c.SummaryOf(period, going.Now).Total.Missed, 2)
+}
+
+func TestARunThatHangsIsAnOutageFromWhenItShouldHaveEnded(t *testing.T) {
+	for want, result := range map[string]breaker.Judged{"overdue hung 4": good, "failing exit 4": bad} {
+		c := example.New("job", 3)
+		c.Call(start.Add(-day), good)
+		by := c.Caller()
+		ticket := c.Do(&breaker.Request{Caller: by, Prepared: true}, start).Ticket
+		hung := []breaker.Run{{ID: by.ID, Started: start, Ticket: ticket, Limit: time.Hour}}
+		c.Do(&breaker.Review{Runs: hung, Hung: hung}, start.Add(2*time.Hour))
+		c.Do(&breaker.Finish{Caller: by, Ticket: ticket, Result: result}, start.Add(5*time.Hour))
+		equal(t, "outages", outagesOf(c.Summary(firstDay, start.Add(5*time.Hour))), []string{want})
+	}
+}
+
+func TestAGuardEndsAMissAndIsACall(t *testing.T) {
+	c, _ := nights(".  ", 3)
+	c.Call(start.Add(3*day), breaker.Judged{Outcome: breaker.Skipped, Reason: breaker.SkipGuard})
+	s := c.Summary(firstDay, start.Add(3*day+5*time.Hour))
+	equal(t, "outages and missed", []any{outagesOf(s), s.Total.Missed}, []any{[]string{"overdue not-run 48"}, 2})
 }
 
 func TestMissedTimesOfAnInterval(t *testing.T) {

@@ -27,7 +27,7 @@ func FullName(s *past.Summary) string {
 	return s.Circuit.Name + " (" + s.Circuit.Owner + ")"
 }
 
-// Attention says what is wrong with a circuit now, or that it is held for a while. Otherwise it is empty.
+// Attention says what is wrong with a circuit now, or that it is held or muted for a while. Otherwise it is empty.
 func Attention(s *past.Summary) string {
 	c := s.Circuit
 	var parts []string
@@ -46,6 +46,7 @@ func Attention(s *past.Summary) string {
 	}
 	add(s.Problem != breaker.HeldWithNoEnd && c.Hold.Active(c.Now), "circuit is held "+Hold(c.Hold))
 	add(s.Problem == breaker.InOutage && s.IsSilent(), "not called since "+human.Moment(c.LastCall, c.Now))
+	add(c.Mute.Active(c.Now), "muted "+Hold(c.Mute))
 	// The reader may know of nothing else, if the alerts about it did not arrive.
 	undelivered := slices.ContainsFunc(c.Waiting(c.Now), func(r breaker.Queue) bool { return r.Failures > 0 })
 	add(undelivered && s.Problem != breaker.AlertsFailing, Problem(c, breaker.AlertsFailing))
@@ -83,7 +84,7 @@ func lastRuns(s *past.Summary) string {
 }
 
 func lastCause(f *breaker.FailedRun) string {
-	return cause(&breaker.PastOutage{Cause: f.Cause(), ExitCode: f.ExitCode})
+	return cause(&breaker.PastOutage{Cause: f.Cause(), Step: f.Step, ExitCode: f.ExitCode})
 }
 
 // cause is empty if an outage was stored without one.

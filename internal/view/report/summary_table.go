@@ -15,7 +15,7 @@ import (
 
 // DayLegend explains the strip of days.
 const DayLegend = `  . success  x failure  - only skipped or ignored
-  in an outage:  # failure  ? missed time  = neither`
+  in an outage:  # failure  o missed time  = neither`
 
 const summaryWidth = 80
 
@@ -168,7 +168,7 @@ func (t *summaryTable) writeFolded(out *bufio.Writer, lead, text, colour string)
 func (v View) dayStrip(calendar past.Calendar, strip past.Strip) cell {
 	marks := [...]string{
 		past.NoCalls: " ", past.NoResult: v.paint(faint, "-"), past.Succeeded: v.paint(green, "."),
-		past.Failed: v.paint(yellow, "x"), past.Lasting: v.paint(red, "="), past.Missed: v.paint(red, "?"), past.Failing: v.paint(red, "#"),
+		past.Failed: v.paint(yellow, "x"), past.Lasting: v.paint(red, "="), past.Missed: v.paint(red, "o"), past.Failing: v.paint(red, "#"),
 	}
 	var text strings.Builder
 	for step := range strip.Steps() {

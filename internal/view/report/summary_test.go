@@ -27,7 +27,7 @@ func TestTheTableOfAMonth(t *testing.T) {
 	const want = `NAME            RUNS  FAILS  SKIPS  OUTAGES  MEAN   MEM  DAYS
 sync/orders     2753     59    128  2 (45h)   45s  202M  ....x....#....##
   ! circuit is open (44 failures in a row): exit code 7
-photos/offsite    27      0      0   1 (4d)    5m     -  ...........??...
+photos/offsite    27      0      0   1 (4d)    5m     -  ...........oo...
 feed            4294     28     27   3 (8h)  1.3s   16M  ..x....#........
 thumbnails       721      7      0        0    2m  697M  .............xx.
 certbot           11      0     50        0  3.1s   77M  .-..-..-..-..-..
@@ -36,7 +36,7 @@ invoices           5      0      0        0    4m  269M  .   .  .   .  .
 
 Since 2027-02-27 (UTC). In DAYS a mark is 2 days, and today is last:
   . success  x failure  - only skipped or ignored
-  in an outage:  # failure  ? missed time  = neither
+  in an outage:  # failure  o missed time  = neither
 
 Notes:
   feed: 3 outages began within 24 hours, the first on 2027-03-12; raise
@@ -104,9 +104,32 @@ func TestTheOutagesOfOneCircuit(t *testing.T) {
 	c.Call(reportTime.Add(-day), breaker.Judged{Outcome: breaker.Failure, Reason: breaker.TimedOut, ExitCode: 124})
 	got := strings.Join(strings.Fields(summariesOf(t, 30, c)), " ")
 	ended := reportTime.Add(-4 * day).Local().Format("2006-01-02 15:04")
-	for _, want := range []string{"?????.#=#=", ended + " 5d did not run; the longest", "1d too slow (1 failure); reset", "ongoing 1d timed out (1 failure)"} {
+	for _, want := range []string{"ooooo.#=#=", ended + " 5d did not run; the longest", "1d too slow (1 failure); reset", "ongoing 1d timed out (1 failure)"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in %s", want, got)
+		}
+	}
+}
+
+func TestAttention(t *testing.T) {
+	step := breaker.Judged{Outcome: breaker.Failure, Reason: breaker.FailedStep, ExitCode: 2, Step: "pg_dump"}
+	for want, results := range map[string][]breaker.Judged{
+		"": {step, example.Success(0)},
+		"the last run failed: pg_dump failed with exit code 2":                   {step},
+		"the last 2 runs failed: exit code 1":                                    {step, example.Failure(1)},
+		"the last run was lost":                                                  {{Outcome: breaker.Ignored, Reason: breaker.WasLost}},
+		"circuit is open (5 failures in a row): pg_dump failed with exit code 2": {step, step, step, step, step},
+	} {
+		c := example.New("job", 3)
+		for i, result := range results {
+			c.Call(reportTime.Add(time.Duration(i)*time.Hour), result)
+		}
+		if s := c.Summary(0, c.LastCall); Attention(s) != want || s.NeedsAttention() != (want != "") {
+			t.Errorf("got %q, want %q", Attention(s), want)
+		}
+		c.Do(&breaker.Mute{For: time.Hour}, c.LastCall)
+		if got := Attention(c.Summary(0, c.LastCall)); !strings.Contains(got, "muted until ") {
+			t.Errorf("a muted circuit says %q", got)
 		}
 	}
 }
