@@ -80,7 +80,7 @@ func (a *app) report(o reportOptions) error {
 	if o.json {
 		printer = report.SummariesJSON(os.Stdout)
 	} else if o.html {
-		printer = page.New(os.Stdout, chosen.Client.String())
+		printer = page.New(os.Stdout, chosen.String())
 	}
 	empty := true
 	unreadable := chosen.Summaries(period, func(s *past.Summary) error {

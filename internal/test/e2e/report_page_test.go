@@ -74,7 +74,7 @@ func (p *pasts) add(name string, threshold int) *example.Circuit {
 }
 
 // nightly has a letter for each night: a success (.), a failure (x) or no call (space).
-func (p *pasts) nightly(name, story string) *example.Circuit {
+func (p *pasts) nightly(name, story string) {
 	c := p.add(name, 3)
 	c.SetTimes("0 4 * * *", p.night(len(story)).Add(-time.Hour))
 	for i, letter := range story {
@@ -84,7 +84,6 @@ func (p *pasts) nightly(name, story string) *example.Circuit {
 		}
 		c.Watch(at.Add(2 * time.Hour))
 	}
-	return c
 }
 
 func (p *pasts) outage(c *example.Circuit, at time.Time, length time.Duration) {
@@ -166,14 +165,14 @@ func TestThePageTellsWhatWentWrongAndWhen(t *testing.T) {
 				check(shown{r, b, width})
 			}
 		}
-		open(all.checkMonth)
+		open(func(p shown) { checkMonth(p, all) })
 		open(checkYear, "--since", date(365), "year", "gone")
 		open(func(p shown) { p.says("h1", "1 of 2 circuits needs attention") }, "weekly", "year")
 		open(func(p shown) { p.says("#overview tbody", `^flaps .* long `) }, "flaps", "long")
 	})
 }
 
-func (all *pasts) checkMonth(p shown) {
+func checkMonth(p shown, all *pasts) {
 	day := func(ago int) string { return all.night(ago).Format("Mon 2 Jan 2006") }
 	p.says("#overview", "Sorted worst first", "A mark is 1 day")
 	p.says(".legend", "due and not called")
