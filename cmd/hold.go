@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -58,6 +59,9 @@ func (a *app) hold(o holdOptions, drain bool) error {
 		return err
 	}
 	err = chosen.Hold(o.length, o.reason, func(ev *breaker.Event) { a.tellPause(ev, "held", "hold", ev.Circuit.Hold) })
+	if len(chosen.Timers) > 0 && err == nil {
+		a.log.Printf("not held, because cb cannot skip a timer: %s", strings.Join(chosen.Timers, ", "))
+	}
 	if err != nil || !drain {
 		return err
 	}

@@ -27,6 +27,9 @@ func SenderKey(circuit string, destination uint64) string {
 // GatherKey lets one process at a time gather the alerts of many circuits for a receiver.
 func GatherKey(receiver uint64) string { return "gather:" + strconv.FormatUint(receiver, 16) }
 
+// TimersKey lets one pass at a time record the runs of a host's timers.
+func TimersKey(host string) string { return "timers:" + host }
+
 // LockID is a key as a number. A state file locks the byte at that offset.
 func LockID(key string) uint64 {
 	hash := fnv.New64a()

@@ -57,6 +57,9 @@ type Circuit struct {
 	Stall       Stall
 	Past        Past
 
+	Timer  Watch
+	Cursor string // only in the watchdog's own record of the journal
+
 	Incident    Incident
 	Hinted      bool    // Event.IdleCooldown has been set once
 	Queues      []Queue // of the alerts that wait
@@ -85,8 +88,9 @@ type Kind string
 
 // The kinds of job.
 const (
-	Command Kind = ""     // under cb run, or a part of a script
-	Line    Kind = "line" // of a crontab, under cb -c
+	Command Kind = ""      // under cb run, or a part of a script
+	Line    Kind = "line"  // of a crontab, under cb -c
+	Timer   Kind = "timer" // of systemd, whose runs the watchdog finds in the journal
 )
 
 // Outage lasts from the opening of a circuit until it closes. It is zero on a

@@ -70,11 +70,11 @@ func earliestSet(a, b time.Time) time.Time { return earliest(cmp.Or(a, b), cmp.O
 // Hung gives the runs whose attempt has gone on for too long, each with its Limit. A held
 // circuit has none.
 func (s *Snapshot) Hung() (hung []Run) {
-	for _, r := range s.Runs {
+	for _, r := range s.Going() {
 		if r.Limit = r.Slow; r.Limit == 0 && s.Longest > 0 && s.HasUsualLength(&r) {
 			r.Limit = 3*s.Longest + r.Grace
 		}
-		if r.InProgress() && r.Limit > 0 && s.Now.After(r.dueToEnd()) && !s.Hold.Active(s.Now) {
+		if r.Limit > 0 && s.Now.After(r.dueToEnd()) && !s.Hold.Active(s.Now) {
 			hung = append(hung, r)
 		}
 	}

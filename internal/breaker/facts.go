@@ -23,7 +23,7 @@ type Facts struct {
 	SkipTime     time.Time // of the last call, if that was skipped
 	SkipReason   string
 	RunningSince time.Time // of a miss: the start of the oldest run that is still going
-	LineGone     bool      // of a reset: the watchdog made it, because the crontab line is gone
+	LineGone     bool      // of a reset: the watchdog made it, because the crontab line or the timer is gone
 
 	Relayed string // the name of the circuit, if that is another user's and the alert waits in a record of root's
 }
@@ -62,7 +62,7 @@ func (c *Circuit) Facts(now time.Time) Facts {
 // Facts describes the circuit as the event left it.
 func (ev *Event) Facts() Facts {
 	f := ev.Circuit.Facts(ev.Time)
-	f.LineGone = ev.Reason == ReasonLineGone && ev.Outcome == WasReset
+	f.LineGone = (ev.Reason == ReasonLineGone || ev.Reason == ReasonTimerGone) && ev.Outcome == WasReset
 	if ev.Ended.Active() {
 		f.Reason, f.Skipped, f.Since = ev.Ended.Reason, ev.EndedSkips, ev.Ended.Since
 	}

@@ -35,7 +35,7 @@ func (f *Finish) record(ev *Event, ended, now time.Time) {
 	c.Incident.Hung = without(c.Incident.Hung, func(id uint64) bool { return id == f.ID })
 	c.PingFailing = c.PingFailing && !f.NoPing
 	if e.Outcome == Skipped {
-		f.skip(ev, now)
+		f.skip(ev, ended, now)
 		return
 	}
 	f.count(c, ended, now)

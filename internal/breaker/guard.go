@@ -21,10 +21,10 @@ const (
 func (g *Guard) noteWork() { g.Worked, g.IsSuspect = min(g.Worked+1, enoughWork), false }
 
 // skip records a run of a line in which no work ran. It ends no outage, and forgives no failure.
-func (f *Finish) skip(ev *Event, now time.Time) {
+func (f *Finish) skip(ev *Event, ended, now time.Time) {
 	c, g := &ev.Circuit, &ev.Circuit.Guard
 	c.countSkip(now)
-	e := Entry{Time: now, Outcome: Skipped, Reason: f.Result.Reason, Host: f.Host}
+	e := Entry{Time: ended, Outcome: Skipped, Reason: f.Result.Reason, Host: f.Host}
 	if e.Reason == SkipOverlap {
 		e.Cause = "the line's flock is taken"
 	}

@@ -57,7 +57,7 @@ func (s *Snapshot) OverdueFacts() (_ Facts, isOverdue bool) {
 
 func (c *Circuit) overdueFacts(going, hung []Run, now time.Time) (_ Facts, isOverdue bool) {
 	facts := c.Facts(now)
-	facts.Reason = ReasonOverdue
+	facts.Reason, facts.RunningSince = ReasonOverdue, c.Timer.Began
 	if facts.Due, _ = c.Due(going, now); len(going) > 0 {
 		facts.RunningSince = going[0].Started
 	}

@@ -15,6 +15,7 @@ type Timetable struct {
 	Cron  string // the fields of one crontab line, or of several with CronSeparator between them
 	Zone  string // of the fields
 	Every time.Duration
+	Timer string // the unit, if systemd keeps the times; only the watchdog can then find the job late
 }
 
 // CronSeparator joins the fields of several lines.
@@ -41,7 +42,7 @@ const Reboot = "@reboot"
 func (t Timetable) isAtBoot() bool { return strings.Contains(t.Cron, Reboot) }
 
 // IsDueOnFailure reports whether a failure makes the job due at once, since no time may come that would.
-func (t Timetable) IsDueOnFailure() bool { return t.isAtBoot() }
+func (t Timetable) IsDueOnFailure() bool { return t.isAtBoot() || t.Timer != "" }
 
 // clockSkew allows for cron's clock being ahead of the store's, so that a run ends just before
 // the time that it was for.
@@ -49,6 +50,9 @@ const clockSkew = 30 * time.Second
 
 // next gives the first time after a moment, or zero if none comes.
 func (t Timetable) next(after time.Time) (first time.Time, _ error) {
+	if t.Timer != "" {
+		return first, nil
+	}
 	if t.Cron == "" {
 		return after.Add(t.Every), nil
 	}
@@ -124,7 +128,7 @@ func (op *SetSchedule) apply(ev *Event, now time.Time) {
 	// unless the line has a timetable among its own settings.
 	overridesCall := !unedited && (s.Version != 0 || op.Explicit)
 	switch {
-	case s.Crontab != "" && s.Crontab != op.Crontab, !ev.Circuit.Exists() && !op.Timetable.IsSet():
+	case s.Crontab != "" && s.Crontab != op.Crontab, !ev.Circuit.Exists() && !op.Timetable.IsSet(), ev.Circuit.Timer.IsWatched():
 		return
 	case unedited && op.Crontab == "": // hosts that share a table may differ in their zone, and must not take turns
 	case !s.ByCall || overridesCall:

@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -30,7 +31,7 @@ func (s *Snapshot) Count(states ...RunState) (n int) {
 
 // Going gives the runs of which anything is alive.
 func (s *Snapshot) Going() []Run {
-	return without(s.Runs, func(r Run) bool { return !r.InProgress() })
+	return append(without(s.Runs, func(r Run) bool { return !r.InProgress() }), s.Timer.hungRun()...)
 }
 
 // Trying reports whether a live trial keeps calls out.
@@ -41,11 +42,14 @@ func (s *Snapshot) Trying() bool {
 // DueAt is when the job should run next. It is zero if there is no schedule that can be read.
 func (s *Snapshot) DueAt() time.Time {
 	due, _ := s.Due(s.Runs, s.Now) // Problem reports the error
-	return due
+	return cmp.Or(due, s.Timer.Next)
 }
 
 // Overdue reports whether the job is later than its grace allows, or a run hangs.
-func (s *Snapshot) Overdue() bool { return s.isOverdue(s.DueAt(), s.Now) || len(s.Hung()) > 0 }
+func (s *Snapshot) Overdue() bool {
+	due, _ := s.Due(s.Runs, s.Now) // Problem reports the error
+	return s.isOverdue(due, s.Now) || len(s.Hung()) > 0
+}
 
 // Failing reports whether the circuit is not closed, has failures in a row, or is overdue.
 func (s *Snapshot) Failing() bool {

@@ -59,10 +59,10 @@ func (c *Circuit) SlotFreeAt(over []uint64) (end time.Time) {
 	return end
 }
 
-// Idle reports whether the circuit is not held, is scheduled by no crontab, has none of these
+// Idle reports whether the circuit is not held, is scheduled by no crontab or timer, has none of these
 // runs going, and has had no call for so long.
 func (c *Circuit) Idle(length time.Duration, runs []Run, now time.Time) bool {
-	if c.Schedule.Crontab != "" && c.Schedule.IsSet() {
+	if c.Schedule.Crontab != "" && c.Schedule.IsSet() || c.Timer.IsWatched() {
 		return false
 	}
 	last := latest(c.LastCall, c.Schedule.Since)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cb/internal/breaker"
+	"cb/internal/hint"
 	"cb/internal/human"
 	"cb/store"
 )
@@ -86,11 +87,33 @@ func (s *Selection) Reset(notify func(*breaker.Circuit) []breaker.Destination, d
 }
 
 // Hold skips the circuits' calls for a time, or with no end if that is 0. It shortens an
-// earlier hold only on a circuit that was named exactly.
+// earlier hold only on a circuit that was named exactly. It moves timers from Names to Timers.
 func (s *Selection) Hold(length time.Duration, reason string, done func(*breaker.Event)) error {
+	if err := s.leaveOutTimers(); err != nil {
+		return err
+	}
 	return s.change(func(c *breaker.Snapshot, by breaker.Manual) breaker.Op {
 		return &breaker.PutOnHold{Manual: by, For: length, Reason: reason, KeepLonger: !s.isExact(c.Name)}
 	}, done)
+}
+
+// leaveOutTimers refuses a timer that was named exactly, since cb cannot skip what systemd starts.
+func (s *Selection) leaveOutTimers() error {
+	candidates := *s
+	candidates.Names = slices.DeleteFunc(slices.Clone(s.Names), func(name string) bool { return !breaker.IsTimerName(name) })
+	var damaged unreadable // the hold itself reports those
+	err := damaged.gather(candidates.Each(func(c *breaker.Snapshot) error {
+		if c.Job.Kind == breaker.Timer && s.isExact(c.Name) {
+			return hint.With(fmt.Errorf("%s cannot be held, because cb cannot skip a timer", c.Name),
+				"stop it with systemctl, and keep its alerts back with %s", human.ShellWords("cb", "mute", c.Name, "--for", "2h"))
+		}
+		if c.Job.Kind == breaker.Timer {
+			s.Timers = append(s.Timers, c.Name)
+		}
+		return nil
+	}))
+	s.Names = slices.DeleteFunc(s.Names, func(name string) bool { return slices.Contains(s.Timers, name) })
+	return err
 }
 
 // Mute keeps the circuits' new trouble from being told for a time. It shortens an earlier mute only

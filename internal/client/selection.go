@@ -33,6 +33,8 @@ type Selection struct {
 	// NoRuns says why the runs in flight could not be read. The circuits then seem to have none.
 	NoRuns error
 
+	Timers []string // those that Hold has left out
+
 	exact []string                 // the words that are not patterns
 	runs  map[string][]breaker.Run // by circuit
 }

@@ -10,8 +10,8 @@ import (
 // KeptBytes is how much of the end of a run's output is kept.
 const KeptBytes = 32 << 10
 
-// lastErrorBytes is how much of the end of each stream is kept for messages.
-const lastErrorBytes = 1 << 10
+// LastErrorBytes is how much of the end of each stream is kept for messages.
+const LastErrorBytes = 1 << 10
 
 // transcript is the end of a job's output, in constant memory. The streams are kept apart, so that
 // a secret is found even if a write to the other stream came between its halves.
@@ -89,12 +89,12 @@ func (t *transcript) end(secrets *secret.Set) (text string, cut bool) {
 	return text[max(len(text)-KeptBytes, 0):], t.tails[0].total+t.tails[1].total > KeptBytes
 }
 
-// endOfAttempt gives the last lastErrorBytes that the latest attempt wrote to a stream.
+// endOfAttempt gives the last LastErrorBytes that the latest attempt wrote to a stream.
 func (t *transcript) endOfAttempt(stream int, secrets *secret.Set) string {
 	written := t.tails[stream].total - t.attemptBegan[stream]
-	text := secret.Masked(t.tails[stream].last(int(min(written, lastErrorBytes)), secrets))
-	if written > lastErrorBytes {
-		return human.Tail(text, lastErrorBytes)
+	text := secret.Masked(t.tails[stream].last(int(min(written, LastErrorBytes)), secrets))
+	if written > LastErrorBytes {
+		return human.Tail(text, LastErrorBytes)
 	}
 	return text
 }

@@ -12,7 +12,7 @@ import (
 // The secret is cut across two writes, with any amount of the other stream between them, and is
 // followed by enough to put it anywhere near the edge of what is kept.
 func FuzzNoPartOfASecretIsKept(f *testing.F) {
-	for _, after := range []int{0, lastErrorBytes - 5, KeptBytes - 5, KeptBytes + secret.Margin - 5} {
+	for _, after := range []int{0, LastErrorBytes - 5, KeptBytes - 5, KeptBytes + secret.Margin - 5} {
 		f.Add(uint8(4), uint16(0), uint16(after), uint16(after), false)
 		f.Add(uint8(9), uint16(50_000), uint16(after), uint16(100), true)
 	}

@@ -86,6 +86,8 @@ func alertWords(a *breaker.Alert) (what string, details []string, output string)
 		return "trouble: " + human.Head(lines[0], longestTitle), lines, ""
 	case a.Event == breaker.EventRecovered:
 		return "recovered", []string{alertEnd(a)}, ""
+	case a.LineGone && a.Job.Kind == breaker.Timer:
+		return "reset, as its timer is gone", []string{"Why: its timer was disabled, removed or left out. The job had not recovered.", alertEnd(a)}, ""
 	case a.LineGone:
 		return "reset, as its line is gone", []string{"Why: its crontab line was edited or removed. The job had not recovered.", alertEnd(a)}, ""
 	case a.Event == breaker.EventReset:
@@ -169,9 +171,14 @@ func alertMiss(a *breaker.Alert) []string {
 	if skipped {
 		details = append(details, fmt.Sprintf("Last skip: %s (%s)", human.Clock(a.SkipTime), a.SkipReason))
 	}
-	if !a.RunningSince.IsZero() {
+	switch isTimer := a.Job.Kind == breaker.Timer; {
+	case !a.RunningSince.IsZero() && isTimer:
+		details = append(details, "Its service is still running or restarting, since "+human.Clock(a.RunningSince)+".")
+	case !a.RunningSince.IsZero():
 		details = append(details, "A run is still going, since "+human.Clock(a.RunningSince)+"; see cb ps.")
-	} else if !failed && !skipped {
+	case !failed && !skipped && isTimer:
+		details = append(details, "No run has failed since, but systemd will not start another: the timer is stopped, or has no next start.")
+	case !failed && !skipped:
 		details = append(details, "No run has failed since: the job was not started, or its runs were ignored.")
 	}
 	return details

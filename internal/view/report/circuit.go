@@ -121,6 +121,8 @@ func (f *fullView) schedule() {
 	switch due, err := c.Due(c.Runs, c.Now); {
 	case err != nil:
 		f.line("due", "not known here: "+err.Error())
+	case due.IsZero() && !c.Timer.Next.IsZero():
+		f.line("due", f.when(c.Timer.Next))
 	case due.IsZero():
 	case c.Now.After(due.Add(c.Schedule.Grace)):
 		f.line("overdue", "it was due at "+f.when(due))

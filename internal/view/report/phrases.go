@@ -71,9 +71,11 @@ func Problem(c *breaker.Snapshot, problem breaker.Problem) string {
 	}
 }
 
-// Timetable writes a schedule as --schedule takes it, or gives "" if there is none.
+// Timetable writes a schedule as --schedule takes it, or names its timer. It gives "" if there is none.
 func Timetable(t breaker.Timetable) string {
 	switch {
+	case t.Timer != "":
+		return t.Timer
 	case t.Cron == breaker.Reboot:
 		return t.Cron
 	case t.Cron != "":

@@ -100,6 +100,8 @@ func circuitFields(f *wire.Fields, c *breaker.Circuit) {
 		f.Time(2, &c.Guard.LastSkip)
 		f.Bool(3, &c.Guard.IsSuspect)
 	})
+	watchField(f, 60, &c.Timer)
+	f.String(61, &c.Cursor)
 }
 
 func holdField(f *wire.Fields, tag wire.Tag, h *breaker.Hold) {
@@ -148,6 +150,7 @@ func timetableField(f *wire.Fields, tag wire.Tag, t *breaker.Timetable) {
 		f.String(1, &t.Cron)
 		f.String(2, &t.Zone)
 		f.Duration(3, &t.Every)
+		f.String(4, &t.Timer)
 	})
 }
 

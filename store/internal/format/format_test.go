@@ -69,6 +69,7 @@ func allOps() []breaker.Op {
 		filled[breaker.Resume](), filled[breaker.Delivery](), filled[breaker.DropAlerts](), filled[breaker.HookRan](), filled[breaker.Pinged](),
 		&breaker.Pinged{}, filled[breaker.SetSchedule](), filled[breaker.RemoveSchedule](), filled[breaker.Review](),
 		filled[breaker.Mute](), filled[breaker.Complain](), filled[breaker.Relay](),
+		filled[breaker.RecordTimer](), filled[breaker.RemoveTimer](), filled[breaker.SaveCursor](),
 	}
 }
 

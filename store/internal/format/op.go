@@ -104,6 +104,9 @@ func opFields(f *wire.Fields, op *breaker.Op) {
 		})
 		f.Bool(5, &r.IsQuiet)
 	})
+	kind(f, 20, op, recordTimerFields)
+	kind(f, 21, op, removeTimerFields)
+	kind(f, 22, op, func(f *wire.Fields, s *breaker.SaveCursor) { f.String(1, &s.Cursor) })
 }
 
 // kind codes the op if it is a P, or reads one if the value has that tag.
