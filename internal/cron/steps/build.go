@@ -14,6 +14,7 @@ import (
 type builder struct {
 	*Line
 	now    time.Time
+	read func(sourced string) (code string)
 	nodes  int
 	inside int // how deep it is within a step, where it looks only for files
 	quoted int // how deep it is within other code than the line's own, such as that of sh -c
@@ -71,6 +72,7 @@ func (b *builder) stmt(stmt *syntax.Stmt, outer *scope) (n *node) {
 		n = b.add(not, n)
 		n.start = min(n.start, int(stmt.Pos().Offset()))
 	}
+	n.isBackground = stmt.Background
 	return n
 }
 
@@ -114,7 +116,7 @@ func (b *builder) step(stmt *syntax.Stmt, sc scope) *node {
 func (b *builder) describe(n *node, cmd syntax.Command, sc scope) {
 	switch cmd := cmd.(type) {
 	case nil:
-		n.name, n.kind = "a redirection", chore
+		n.name, n.kind, n.isInShell = "a redirection", chore, true
 	case *syntax.CallExpr:
 		b.call(n, cmd, sc)
 	case *syntax.DeclClause:
@@ -133,9 +135,9 @@ func (b *builder) describe(n *node, cmd syntax.Command, sc scope) {
 			b.inside--
 		}
 	default:
-		n.name = "a loop"
+		n.name, n.isInShell = "a loop", true
 		if _, isCase := cmd.(*syntax.CaseClause); isCase {
-			n.name = "a case"
+			n.name, n.isInShell = "a case", false
 		}
 		b.inside++
 		syntax.Walk(cmd, func(inner syntax.Node) bool {
@@ -153,32 +155,17 @@ func (b *builder) describe(n *node, cmd syntax.Command, sc scope) {
 // call describes a simple command, which may begin with wrappers.
 func (b *builder) call(n *node, call *syntax.CallExpr, sc scope) {
 	if len(call.Args) == 0 {
-		n.name, n.kind = "an assignment", chore
+		n.name, n.kind, n.isInShell = "an assignment", chore, true
 		n.isSure = !strings.ContainsAny(b.textOf(spanOf(call)), "$`")
 		b.assign(call.Assigns, sc.env)
 		return
 	}
-	args, words := call.Args, make([]string, len(call.Args))
-	for i, arg := range args {
+	words := make([]string, len(call.Args))
+	for i, arg := range call.Args {
 		words[i] = b.expand(arg, sc.env)
 	}
-	if first := b.textOf(spanOf(args[0])); !isBuiltin(words[0]) && literal(args[0]) != "" || strings.Contains(words[0], "/") && !strings.ContainsAny(first, "(`") {
-		n.program = spanOf(args[0])
-	}
-
-	for mayRewrite := true; ; {
-		name, next := path.Base(words[0]), wrapped(words)
-		if name == "flock" && !n.isLock && givesUp(words[:cmp.Or(next, len(words))]) {
-			n.isLock = next == 0 || mayRewrite && b.noteLock(n, args[next:], words[next-1:], sc)
-		}
-		if next == 0 || strings.HasPrefix(words[next], "-") {
-			break
-		}
-		n.underCronic = n.underCronic || name == "cronic"
-		// These start cb with other rights, or show the words that they were given.
-		mayRewrite = mayRewrite && !slices.Contains([]string{"sudo", "doas", "runuser", "busybox", "cronic", "time", "run-one", "flock"}, name)
-		args, words = args[next:], words[next:]
-	}
+	b.noteProgram(n, call.Args[0], words[0])
+	words = b.unwrap(n, call.Args, words, sc)
 	if i := slices.Index(words, "-c"); i > 0 && i+1 < len(words) && (strings.HasSuffix(words[0], "sh") || path.Base(words[0]) == "flock") {
 		n.name = path.Base(words[0])
 		b.script(words[i+1], sc.subshell())
@@ -188,6 +175,38 @@ func (b *builder) call(n *node, call *syntax.CallExpr, sc scope) {
 	}
 	if strings.Contains(n.name, unknown) {
 		n.name = "a command"
+	}
+}
+
+// noteProgram notes what the shell will make of a command's first word.
+func (b *builder) noteProgram(n *node, word *syntax.Word, expanded string) {
+	name, written := literal(word), b.textOf(spanOf(word))
+	switch {
+	case name == "exec", name == "command": // either may become a program
+		n.isExec = name == "exec"
+	case isBuiltin(name):
+		n.isInShell = true
+	case name != "", strings.Contains(expanded, "/") && !strings.ContainsAny(written, "(`"):
+		n.program = spanOf(word)
+	case !strings.ContainsAny(written, "(`"): // so it can be expanded twice
+		n.program, n.isVague = spanOf(word), true
+	}
+}
+
+// unwrap notes what a command's wrappers do, and gives the words that follow them.
+func (b *builder) unwrap(n *node, args []*syntax.Word, words []string, sc scope) []string {
+	for mayRewrite := true; ; {
+		name, next := path.Base(words[0]), wrapped(words)
+		if name == "flock" && !n.isLock && givesUp(words[:cmp.Or(next, len(words))]) {
+			n.isLock = next == 0 || mayRewrite && b.noteLock(n, args[next:], words[next-1:], sc)
+		}
+		if next == 0 || strings.HasPrefix(words[next], "-") {
+			return words
+		}
+		n.underCronic = n.underCronic || name == "cronic"
+		// These start cb with other rights, or show the words that they were given.
+		mayRewrite = mayRewrite && !slices.Contains([]string{"sudo", "doas", "runuser", "busybox", "cronic", "time", "run-one", "flock"}, name)
+		args, words = args[next:], words[next:]
 	}
 }
 
@@ -203,7 +222,7 @@ func (b *builder) noteLock(n *node, job []*syntax.Word, words []string, sc scope
 			return false
 		}
 	}
-	if b.noHelper || b.shell.family == other || strings.HasPrefix(words[1], "-") && !n.isCode {
+	if b.noHelper || b.mayTrace() || b.shell.family == other || strings.HasPrefix(words[1], "-") && !n.isCode {
 		return false
 	}
 	n.locked = spanOf(job[0])
@@ -211,6 +230,19 @@ func (b *builder) noteLock(n *node, job []*syntax.Word, words []string, sc scope
 		n.opens = append(slices.Clip(n.opens), file{path: sc.env.resolve(words[0]), isRead: true})
 	}
 	return true
+}
+
+// mayTrace reports whether a file that the line has sourced may have made the shell show its commands.
+func (b *builder) mayTrace() bool {
+	return slices.ContainsFunc(b.Sourced, func(file string) bool {
+		for line := range strings.Lines(b.read(file)) {
+			code, _, _ := strings.Cut(line, "#")
+			if _, options, sets := strings.Cut(code, "set "); sets && traces(strings.Fields(strings.ReplaceAll(options, ";", " "))) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // script looks for the files of other code than the line's own.

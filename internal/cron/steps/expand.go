@@ -47,8 +47,8 @@ func (b *builder) lookUp(name string, env *environment) string {
 		}
 		if c.sourced != "" {
 			before := environment{dir: env.dir, getenv: env.getenv, changes: slices.Clip(env.changes[:i])}
-			aside := builder{Line: &Line{shell: b.shell}, now: b.now, quoted: b.quoted}
-			if aside.script(ReadSourced(c.sourced), scope{env: &before}); len(before.changes) > i {
+			aside := builder{Line: &Line{shell: b.shell}, now: b.now, read: b.read, quoted: b.quoted}
+			if aside.script(b.read(c.sourced), scope{env: &before}); len(before.changes) > i {
 				return aside.lookUp(name, &before)
 			}
 		}

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"bytes"
 	"io"
 	"io/fs"
 	"os"
@@ -37,6 +38,18 @@ func (f file) canOpen() bool {
 	}
 	info, err := os.Stat(f.path)
 	return err == nil && !info.IsDir() && unix.Access(f.path, unix.W_OK) == nil
+}
+
+// cannotOpen reports whether the shell surely cannot open the file, or make it.
+func (f file) cannotOpen() bool {
+	_, err := os.Lstat(f.path)
+	canMake := err != nil && !f.isRead && unix.Access(path.Dir(f.path), unix.W_OK) == nil
+	return f.path != "" && !f.isDevice() && !canMake && !f.canOpen()
+}
+
+// isDevice goes by the path, since one such as /dev/fd/3 means another file to cb than to the shell.
+func (f file) isDevice() bool {
+	return strings.HasPrefix(f.path, "/dev/") && !strings.HasPrefix(f.path, "/dev/shm/") || strings.HasPrefix(f.path, "/proc/")
 }
 
 // subshell gives a scope whose changes stay inside it.
@@ -97,7 +110,7 @@ func (b *builder) noteErrors(sc scope, alsoStdout bool) {
 		case to == nil || to.path == "":
 		case to.isNull() && to.word != span{} && !slices.Contains(b.nulls, to.word):
 			b.nulls = append(b.nulls, to.word)
-		case strings.HasPrefix(to.path, "/dev/") && !strings.HasPrefix(to.path, "/dev/shm/"), isNamedLikeData(to.path):
+		case to.isDevice(), isNamedLikeData(to.path):
 		case !slices.ContainsFunc(b.Logs, func(log Log) bool { return log.Path == to.path }):
 			b.Logs = append(b.Logs, Log{Path: to.path, truncates: to.truncates})
 		}
@@ -122,10 +135,21 @@ type Log struct {
 
 	file   *os.File // as it was before the run; nil if there was none
 	before fs.FileInfo
+	end    []byte // its last bytes then, which are gone if it has been emptied
 }
 
 // Open comes before the run, and must be followed by Close.
-func (l *Log) Open() { l.file, l.before = openRegular(l.Path) }
+func (l *Log) Open() {
+	if l.file, l.before = openRegular(l.Path); l.file != nil {
+		l.end = l.oldEnd()
+	}
+}
+
+// oldEnd reads the place where the file ended before the run.
+func (l *Log) oldEnd() []byte {
+	const enough = 256
+	return readEnd(l.file, 0, l.before.Size(), enough)
+}
 
 // Close ends what Open began.
 func (l *Log) Close() { l.file.Close() }
@@ -136,7 +160,7 @@ func (l *Log) Added(limit int) (text []byte) {
 	if l.file != nil {
 		if now, err := l.file.Stat(); err == nil && (now.Size() != l.before.Size() || !now.ModTime().Equal(l.before.ModTime())) {
 			from := l.before.Size()
-			if l.truncates || now.Size() < from {
+			if l.truncates || !bytes.Equal(l.oldEnd(), l.end) {
 				from = 0
 			}
 			text = readEnd(l.file, from, now.Size(), limit)

@@ -19,20 +19,15 @@ type Ending struct {
 }
 
 // Judge says what the steps of a line come to, by the rules that judge an exit code.
-func (l *Line) Judge(end Ending, rules *breaker.Judge) breaker.Steps {
-	r := replay{Line: l, Ending: end, rules: rules, reports: map[int][]int{}}
-	for line := range strings.Lines(string(end.Reports)) {
-		var numbers []int
-		for field := range strings.FieldsSeq(line) {
-			n, _ := strconv.Atoi(field)
-			numbers = append(numbers, n)
-		}
-		if len(numbers) > 1 && !slices.ContainsFunc(numbers[1:], func(code int) bool { return code < 0 || code > 255 }) {
-			r.reports[numbers[0]] = numbers[1:]
-		}
-	}
-	if end.Cronic != 0 {
-		r.fail(l.steps[slices.IndexFunc(l.steps, func(n *node) bool { return n.underCronic })], end.Cronic)
+func (l *Line) Judge(end Ending, rules *breaker.Judge) (verdict breaker.Steps) {
+	defer onPanic(&verdict, breaker.Steps{})
+	return l.judge(end, rules)
+}
+
+func (l *Line) judge(end Ending, rules *breaker.Judge) breaker.Steps {
+	r := replay{Line: l, Ending: end, rules: rules, reports: parseReports(string(end.Reports))}
+	if i := slices.IndexFunc(l.steps, func(n *node) bool { return n.underCronic }); i >= 0 {
+		r.fail(l.steps[i], end.Cronic)
 	}
 	if l.Unseen != "" || l.root.isPlainChain() || r.reports[0] == nil && l.NeedsReports() {
 		return r.verdict
@@ -48,6 +43,22 @@ func (l *Line) Judge(end Ending, rules *breaker.Judge) breaker.Steps {
 		r.verdict.Skip = r.skipReason()
 	}
 	return r.verdict
+}
+
+// parseReports gives the exit codes that were reported under each ID.
+func parseReports(text string) map[int][]int {
+	reports := map[int][]int{}
+	for line := range strings.Lines(text) {
+		var numbers []int
+		for field := range strings.FieldsSeq(line) {
+			n, _ := strconv.Atoi(field)
+			numbers = append(numbers, n)
+		}
+		if len(numbers) > 1 && !slices.ContainsFunc(numbers[1:], func(code int) bool { return code < 0 || code > 255 }) {
+			reports[numbers[0]] = numbers[1:]
+		}
+	}
+	return reports
 }
 
 // replay follows the tree as the shell did.
@@ -209,10 +220,18 @@ func (r *replay) step(n *node, final int, isLast bool) status {
 		s.code = 0
 	case isLast && final != unknownCode:
 		s.code = final
+	case final == unknownCode && slices.ContainsFunc(n.opens, file.cannotOpen): // so the helper did not start
+		s.code = map[family]int{dash: 2, ash: 1, bash: 1}[r.shell.family]
+		r.fail(n, s.code)
+		return s
 	default:
 		return r.abort(n, final)
 	}
+	return r.weigh(n, s)
+}
 
+// weigh notes what a step's exit code means.
+func (r *replay) weigh(n *node, s status) status {
 	// bash and ash give 1 for a redirection that fails, which is no answer of the command's.
 	hasRun := s.code == 0 || r.shell.family == dash || !slices.ContainsFunc(n.opens, func(f file) bool { return !f.canOpen() })
 	isBusy := n.isLock && s.code == 1 && (n.kind == question || r.Helped && r.reports[0] != nil && r.reports[-n.id] == nil)

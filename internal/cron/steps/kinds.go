@@ -28,6 +28,9 @@ type command struct {
 	isProbe   bool  // a yes means that the job is running
 
 	isSure      bool // it cannot fail
+	isErrand    bool // it is work only because the line has no other
+	isExec      bool // it takes the shell's place
+	isInShell   bool // the shell runs it by itself, and so does not become its program
 	isExit      bool
 	exitCode    string // of an exit, as it is written; "" for a bare one
 	isTolerant  bool   // a 1 or a 2 may only mean that a file or a process was gone
@@ -38,12 +41,13 @@ type command struct {
 	isRunParts  bool
 
 	program span   // its first word, if that may be a program that cb can start in its place
+	isVague bool // only the shell can tell what that word is
 	locked  span   // the first word of what a flock runs, if cb can tell when that starts
 	isCode  bool   // that word is the argument of flock -c
 	opens   []file // what the shell or flock must open before it runs
 }
 
-// wrappers are the programs that run the rest of their arguments. Each has the letters of its options
+// wrapper knows the programs that run the rest of their arguments. It gives the letters of the options
 // that take a value, and how many words follow its options.
 func wrapper(name string) (valued string, operands int, isWrapper bool) {
 	switch name {
@@ -122,7 +126,7 @@ func (c *command) classify(words []string) {
 		c.kind, c.isSure = chore, true
 	case "exit":
 		c.kind, c.isExit, c.exitCode = chore, true, strings.Join(words[1:], " ")
-	case "cd", "pushd", "popd", "export", "readonly", "unset", "set", "shopt", "shift", "umask", "ulimit", ".", "source", "exec", "sleep", "wait":
+	case "trap", "alias", "cd", "pushd", "popd", "export", "readonly", "unset", "set", "shopt", "shift", "umask", "ulimit", ".", "source", "exec", "sleep", "wait":
 		c.kind = chore
 	case "echo", "printf", "date", "logger", "mkdir", "rmdir", "touch", "chmod", "chown", "renice", "sync":
 		c.kind = errand
@@ -158,7 +162,7 @@ func (l *Line) settleKinds() {
 		if s.kind == errand && otherWork {
 			s.kind = chore
 		} else if s.kind == errand {
-			s.kind = work
+			s.kind, s.isErrand = work, true
 		}
 		l.IsWorker = l.IsWorker || s.isProbe && s.name != "systemctl"
 	}

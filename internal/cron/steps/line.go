@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,6 +39,7 @@ type Line struct {
 	isOpaque   bool // a name may have become a function or an alias
 	noHelper   bool // cb itself might not start within the line
 	isPipefail bool
+	isErrexit  bool
 }
 
 // span is a range of bytes in the line.
@@ -60,33 +62,57 @@ const (
 type node struct {
 	form form
 	span
-	id       int // in its report
-	children []*node
-	command  // of a step
+	id           int // in its report
+	children     []*node
+	isBackground bool
+	command      // of a step
 }
 
 // maxLine bounds the work, and the depth of the parser's stack. Crons take about 1,000 bytes.
 const maxLine = 8 << 10
 
 // Parse reads a line that a shell is about to run in a folder. It runs nothing.
-func Parse(text string, shell Shell, dir string, getenv func(string) string, now time.Time) *Line {
-	l := &Line{text: text, shell: shell, isOpaque: shell.readsProfile, isPipefail: shell.pipefail || strings.Contains(text, "pipefail")}
+func Parse(text string, shell Shell, dir string, getenv func(string) string, now time.Time) (l *Line) {
+	defer onPanic(&l, unread(text))
+	return parse(text, shell, &environment{dir: dir, getenv: getenv}, builder{now: now, read: ReadSourced})
+}
+
+// Outline reads a line that is not about to run, and may be another user's. It opens no file.
+func Outline(text string, shell Shell) (l *Line) {
+	defer onPanic(&l, unread(text))
+	nothing := func(string) string { return "" }
+	return parse(text, shell, &environment{getenv: nothing}, builder{read: nothing})
+}
+
+func unread(text string) *Line { return &Line{text: text, Unseen: "code that cb cannot read"} }
+
+func parse(text string, shell Shell, env *environment, b builder) *Line {
 	file, err := shell.parse(text)
 	if err != nil || len(file.Stmts) == 0 {
-		l.Unseen = "code that cb cannot read"
-		return l
+		return unread(text)
 	}
-	l.IsPeriodic = strings.Contains(text, "RANDOM")
+	l := &Line{
+		IsPeriodic: strings.Contains(text, "RANDOM"), text: text, shell: shell,
+		isOpaque: shell.readsProfile, isPipefail: shell.pipefail || strings.Contains(text, "pipefail"), isErrexit: shell.errexit,
+	}
 	mayChange := l.inspect(file)
 
-	b := builder{Line: l, now: now}
-	l.root = b.list(file.Stmts, scope{env: &environment{dir: dir, getenv: getenv}})
+	b.Line = l
+	l.root = b.list(file.Stmts, scope{env: env})
 	l.settleKinds()
 	slices.SortFunc(l.nulls, func(a, b span) int { return a.start - b.start })
 	if !mayChange {
 		l.nulls = nil
 	}
 	return l
+}
+
+// onPanic, when deferred, gives a function another result in place of a panic. A bug in this package
+// must not stop a job, so each such result leaves the line as it is written, and to its exit code.
+func onPanic[T any](result *T, instead T) {
+	if recover() != nil {
+		*result = instead
+	}
 }
 
 // inspect looks for what a rewriting could disturb. It reports whether the line can take even a
@@ -117,6 +143,10 @@ func (l *Line) inspect(file *syntax.File) (mayChange bool) {
 		case *syntax.Redirect:
 			if n.Op == syntax.Hdoc || n.Op == syntax.DashHdoc {
 				forbid("a here-document")
+			}
+		case *syntax.BinaryTest:
+			if l.shell.family == ash && (n.Op == syntax.AndTest || n.Op == syntax.OrTest) { // some BusyBoxes end the test there
+				forbid(n.Op.String() + " within [[ ]]")
 			}
 		case *syntax.FuncDecl:
 			l.isOpaque = true
@@ -152,14 +182,30 @@ func (l *Line) inspectCall(args []*syntax.Word) {
 		disturbs = true
 	case "set":
 		disturbs = len(words) == 1 || traces(words[1:])
+		l.isErrexit = l.isErrexit || exitsOnError(words[1:])
 	case "ulimit":
-		disturbs = hasOption(words, "f") || len(words) == 2 // a report is a write to a file
-	case "[[":
-		disturbs = words[len(words)-1] != "]]" // BusyBox reads on past an && that the parser stops at
+		disturbs = limitsReports(words[1:])
 	}
 	if disturbs {
 		l.Unseen = cmp.Or(l.Unseen, words[0])
 	}
+}
+
+// limitsReports reports whether the arguments of a ulimit could keep a step from reporting, which
+// takes a few descriptors and a write to a file.
+func limitsReports(args []string) bool {
+	const fewDescriptors = 64
+	if hasOption(args, "n") {
+		limit, _ := strconv.Atoi(args[len(args)-1])
+		return limit < fewDescriptors || len(args) > 2
+	}
+	return hasOption(args, "f") || !slices.ContainsFunc(args, func(arg string) bool { return len(arg) > 1 && arg[0] == '-' && strings.Trim(arg, "-SH") != "" })
+}
+
+// readsCode reports whether a part of the line uses the exit code of what came before it.
+func (l *Line) readsCode(part span) bool {
+	text := l.text[part.start:part.end]
+	return strings.Contains(text, "$?") || strings.Contains(text, "${?")
 }
 
 // hasWork reports whether a part of the line has a step of work.

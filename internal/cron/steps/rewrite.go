@@ -37,7 +37,8 @@ const reporter = "_cb"
 func (l *Line) Discards() bool { return len(l.nulls) > 0 }
 
 // NeedsReports reports whether the line's exit code leaves anything open.
-func (l *Line) NeedsReports() bool {
+func (l *Line) NeedsReports() (needs bool) {
+	defer onPanic(&needs, false)
 	if l.Unseen != "" || l.root.isPlainChain() {
 		return false
 	}
@@ -60,13 +61,14 @@ func (n *node) isPlainChain() bool {
 }
 
 // Script gives what the shell is to run in place of the line.
-func (l *Line) Script(to Outlets) string {
+func (l *Line) Script(to Outlets) (script string) {
+	defer onPanic(&script, l.text)
 	if to.Reports == "" && to.Discard == "" {
 		return l.text
 	}
 	w := &writer{Line: l, Outlets: to}
-	script := w.line()
-	if _, err := syntax.NewParser(l.shell.variant()).Parse(strings.NewReader(script), ""); err != nil {
+	script = w.line()
+	if _, err := l.shell.parseAny(script); err != nil {
 		return l.text // with no reports, the line is judged by its exit code
 	}
 	return script
@@ -140,31 +142,36 @@ func reported(text string, id int, codes string) string {
 }
 
 func (w *writer) step(n *node, at position) string {
-	before, after := w.source(n.span), ""
+	text := w.source(n.span)
 	if w.tellsOfLock(n) {
-		before, after = w.source(span{n.start, n.locked.start}), w.lockReport(n)+w.source(span{n.locked.start, n.end})
+		text = w.source(span{n.start, n.locked.start}) + w.lockReport(n) + w.source(span{n.locked.start, n.end})
 	}
-	text := before + after
 	switch {
 	case n.isSure, n.isExit, at == tail:
 		return text
-	case at == inner, n.program == span{}:
+	case at == inner, n.isInShell:
 		return reported(text, n.id, `"$?"`)
-	case w.Helper == "" || w.noHelper:
+	case n.program == span{}, w.Helper == "", w.noHelper:
 		return text
 	}
+	return w.stage(n, text)
+}
 
+// stage puts the helper before a command that ends an early stage of a pipeline.
+func (w *writer) stage(n *node, text string) string {
 	head := w.source(span{n.start, n.program.start})
 	helped := head + w.helper(AsStage, n.id) + quote(w.shell.path) + ` "$0" ` + text[len(head):]
-	if !w.isOpaque {
+	switch {
+	case !w.isOpaque && !n.isVague:
 		return helped
-	}
-	if strings.Contains(text, "$?") || strings.Contains(text, "${?") {
+	case w.readsCode(n.span): // which the question below would change
 		return text
 	}
 	// Only the shell knows by now whether the word is a program, and whether cb could start unseen.
-	const test = `if { case $-$(ulimit -v; command -v -- %s) in *x*unlimited*) false;; *unlimited?/*|*unlimited?./*) ;; *) false;; esac; } 2>/dev/null; then %s; else %s; fi`
-	return fmt.Sprintf(test, w.source(n.program), helped, reported(text, n.id, `"$?"`))
+	// It answers with its options, its limit on memory, and a sentence about the word.
+	const choice = `case $-:$({ ulimit -v; command -V -- %s; } 2>/dev/null) in *x*:unlimited*|*" an alias "*) %s;; ` +
+		`*" function"|*" builtin"|*" not found") %s;; *:unlimited*" is "*) %s;; *) %[2]s;; esac`
+	return fmt.Sprintf(choice, w.source(n.program), text, reported(text, n.id, `"$?"`), helped)
 }
 
 func (w *writer) tellsOfLock(n *node) bool { return n.locked != span{} && w.Helper != "" }

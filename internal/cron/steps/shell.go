@@ -3,6 +3,7 @@ package steps
 import (
 	"errors"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -14,9 +15,9 @@ type Shell struct {
 	// Unseen names what keeps cb from following any line under it, or is "".
 	Unseen string
 
-	path                   string // with links followed
-	family                 family
-	pipefail, readsProfile bool
+	path                            string // with links followed
+	family                          family
+	pipefail, errexit, readsProfile bool
 }
 
 // family is the program behind a shell's name.
@@ -42,12 +43,14 @@ func ShellOf(words []string, program int, realPath func(string) string, getenv f
 	if s.family == bash {
 		options = slices.Concat(options, strings.Split(getenv("SHELLOPTS"), ":"))
 	}
-	s.pipefail = slices.Contains(options, "pipefail")
+	s.pipefail, s.errexit = slices.Contains(options, "pipefail"), exitsOnError(options)
 	s.readsProfile = hasOption(options, "l") || slices.Contains(options, "--login")
 	changesNothing := func(word string) bool {
 		return strings.HasPrefix(word, "-") || slices.Contains([]string{"busybox", "env", "nice", "ionice"}, path.Base(word)) || strings.Trim(word, "0123456789") == ""
 	}
 	switch {
+	case runtime.GOOS != "linux": // a step reports by a path in /proc
+		s.Unseen = "a system other than Linux"
 	case s.family == other || s.family == ash && !strings.HasSuffix(words[program], "sh") || strings.HasSuffix(words[program], "hush"):
 		s.Unseen = "a shell other than dash, bash or ash"
 	case slices.ContainsFunc(words[:program], func(word string) bool { return !changesNothing(word) }):
@@ -71,18 +74,26 @@ func traces(options []string) bool {
 	return false
 }
 
+func exitsOnError(options []string) bool {
+	return hasOption(options, "e") || slices.Contains(options, "errexit")
+}
+
 func (s Shell) parse(text string) (*syntax.File, error) {
 	if len(text) > maxLine {
 		return nil, errors.New("too long")
 	}
-	return syntax.NewParser(s.variant()).Parse(strings.NewReader(text), "")
+	return s.parseAny(text)
 }
 
-func (s Shell) variant() syntax.ParserOption {
+// parseAny takes code of any length.
+func (s Shell) parseAny(text string) (*syntax.File, error) {
 	if s.family == dash || s.family == ash {
-		return syntax.Variant(syntax.LangPOSIX)
+		file, err := syntax.NewParser(syntax.Variant(syntax.LangPOSIX)).Parse(strings.NewReader(text), "")
+		if err == nil || s.family == dash { // ash also has some of bash's forms, such as &> and [[ ]]
+			return file, err
+		}
 	}
-	return syntax.Variant(syntax.LangBash)
+	return syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(text), "")
 }
 
 // isBuiltin reports whether dash or ash runs a command by itself.

@@ -28,7 +28,7 @@ func (o *Output) Discard() (path string) {
 	p.start()
 	d := &discard{pipe: p}
 	// A write to /dev/null never fails. So if cb is killed, a job that lives on must still have a reader.
-	const moment = 50 * time.Millisecond // which spares a short run the cost
+	const moment = 10 * time.Millisecond // which spares a short run the cost; a kill this early ends the line anyway
 	d.stopKeeper, o.discard = after(moment, d.startKeeper), d
 	return inlet.Name()
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"cb/internal/breaker"
 )
 
@@ -22,7 +24,7 @@ import (
 // and the command.
 func RunStage(args []string, report func(code int)) int {
 	shell, name, command := args[0], args[1], args[2:]
-	if mentionsParent(command) {
+	if ignoreAsParent(); mentionsParent(command) {
 		_, _ = startAsShell(shell, name, command, func(path string, args, env []string) (int, error) { return 0, syscall.Exec(path, args, env) })
 	}
 	// A signal to the whole line reaches the stage too, and the stage decides what comes of it.
@@ -57,28 +59,55 @@ func RunStage(args []string, report func(code int)) int {
 	return code
 }
 
-// startAsShell leaves it to the shell to find BusyBox's applets, and to say why a command does not start.
+// startAsShell leaves it to the shell to say why a command does not start, and to find BusyBox's applets.
 func startAsShell(shell, name string, command []string, start func(path string, args, env []string) (int, error)) (pid int, err error) {
-	env := os.Environ()
-	if filepath.Base(shell) == "busybox" {
-		for i, variable := range env {
-			if level, err := strconv.Atoi(strings.TrimPrefix(variable, "SHLVL=")); err == nil {
-				env[i] = "SHLVL=" + strconv.Itoa(level-1) // the shell counts itself again
-			}
+	var script strings.Builder
+	env, isBusyBox := os.Environ(), filepath.Base(shell) == "busybox"
+	path, err := lookUp(command[0])
+	switch {
+	case err != nil:
+	case isBusyBox && path != command[0]:
+		if canStart(path) {
+			script.WriteString("trap : QUIT; exec") // or ash would hand on that it ignores QUIT
 		}
-	} else if path, err := lookUp(command[0]); err == nil {
-		if pid, err = start(path, command, env); errors.Is(err, syscall.ENOEXEC) && isText(path) {
+	default:
+		if pid, err = start(path, command, env); errors.Is(err, syscall.ENOEXEC) && isText(path) && !isBusyBox {
 			pid, err = start(Shell, append([]string{Shell, path}, command[1:]...), env)
 		}
 		if err == nil {
 			return pid, nil
 		}
 	}
-	var script strings.Builder
+	for i, variable := range env {
+		if level, err := strconv.Atoi(strings.TrimPrefix(variable, "SHLVL=")); err == nil && isBusyBox {
+			env[i] = "SHLVL=" + strconv.Itoa(level-1) // the shell counts itself again
+		}
+	}
 	for _, word := range command { // syntax.Quote refuses what is not printable, and these quotes take any byte
 		script.WriteString(" '" + strings.ReplaceAll(word, "'", `'\''`) + "'")
 	}
 	return start(shell, []string{name, "-c", script.String()}, env)
+}
+
+// canStart reports whether a program, and any interpreter that it names, may be run.
+func canStart(path string) bool {
+	interpreter, isScript := strings.CutPrefix(string(firstLine(path)), "#!")
+	interpreter, _, _ = strings.Cut(strings.TrimLeft(interpreter, " "), " ")
+	return unix.Access(path, unix.X_OK) == nil && (!isScript || unix.Access(interpreter, unix.X_OK) == nil)
+}
+
+// ignoreAsParent makes cb ignore the signals that its parent does, as it did until Go's runtime
+// caught them. What cb starts then ignores them too. A shell ignores QUIT for itself alone.
+func ignoreAsParent() {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", os.Getppid())) // without it, none is ignored
+	_, field, _ := strings.Cut(string(status), "\nSigIgn:")
+	var mask uint64
+	_, _ = fmt.Sscanf(field, "%x", &mask)
+	for sig := syscall.SIGHUP; sig <= syscall.SIGTERM; sig++ {
+		if mask>>(sig-1)&1 == 1 && (sig != syscall.SIGQUIT || strings.HasPrefix(string(status), "Name:\tflock\n")) {
+			signal.Ignore(sig)
+		}
+	}
 }
 
 // mentionsParent reports whether a command, or a script among its first words, has PPID in it. Such
@@ -105,6 +134,7 @@ func mentionsParent(command []string) bool {
 // RunInLock reports, and becomes the job that flock was to start. It returns only if that fails.
 func RunInLock(command []string, report func(code int)) int {
 	report(0)
+	ignoreAsParent()
 	if path, err := lookUp(command[0]); err == nil {
 		if errors.Is(syscall.Exec(path, command, os.Environ()), syscall.ENOEXEC) {
 			_ = syscall.Exec(Shell, append([]string{Shell, path}, command[1:]...), os.Environ())
