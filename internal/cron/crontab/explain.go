@@ -42,6 +42,8 @@ type Plan struct {
 	Runs   []*Run                   // in the order of the line
 
 	parsed *script
+	walker *walker  // nil unless the line has a circuit of its own
+	shell  []string // the words of CB_SHELL
 }
 
 // Circuits gives the names that NameOf has for the Scripts, each once.
@@ -92,7 +94,7 @@ func (l *Line) Explain(m Machine) Plan {
 	env := &environment{dir: plan.Home}
 	w.script(s, stageOf(words), scope{env: env, judged: judged, last: true, stdout: stream{id: 1}, stderr: stream{id: 2}})
 	if judged {
-		w.checkGuard(s)
+		plan.walker, plan.shell = w, shellWords(plan.Getenv("CB_SHELL"))
 	}
 	plan.Runs, plan.parsed = w.runs, s
 	return plan
@@ -100,6 +102,12 @@ func (l *Line) Explain(m Machine) Plan {
 
 // realShell gives the shell's program and its options from a value of CB_SHELL.
 func realShell(value string) []string {
+	words := shellWords(value)
+	return words[ShellProgram(words):]
+}
+
+// shellWords also gives any wrapper that comes before the program.
+func shellWords(value string) []string {
 	if len(value) > maxParsed {
 		return []string{Unknown}
 	}
@@ -107,7 +115,7 @@ func realShell(value string) []string {
 	if len(words) == 0 {
 		return []string{"/bin/sh"}
 	}
-	return words[ShellProgram(words):]
+	return words
 }
 
 func (m Machine) isCb(program string) bool {

@@ -39,6 +39,7 @@ func explainAs(cron, text string, system bool) (lines []*Line, last Plan) {
 	m := machine()
 	for _, line := range lines {
 		last = line.Explain(m)
+		last.CheckSteps(Judging{ExitOnly: line.Getenv("EXIT_ONLY") != ""})
 		for _, run := range last.Runs {
 			if run.Flags["quiet"] != "" {
 				run.HoldsOutput(true)
@@ -63,7 +64,10 @@ func problemsAs(cron, text string) string {
 	return strings.Join(found, ", ")
 }
 
-const underCb = "SHELL=/bin/cb\n"
+const (
+	underCb  = "SHELL=/bin/cb\n"
+	exitOnly = underCb + "EXIT_ONLY=1\n" // which stands for the setting
+)
 
 func TestWhatCronRefuses(t *testing.T) {
 	for text, want := range map[string]string{
@@ -143,22 +147,26 @@ func TestMistakes(t *testing.T) {
 		{"", `cb --store x run -n a`, `flags <cb --store x run -n a>`},
 		{underCb, `CB_NAME=$A job | cat`, `flags <CB_NAME>`},
 
-		{underCb, `job 2>&1 | gzip`, `masked <|>`},
-		{underCb, `cd x && job | gzip >f && job; echo done`, `masked <|>`},
-		{underCb, `job | gzip >f; job`, `masked <|>`},
+		{exitOnly, `job 2>&1 | gzip`, `masked <job 2>&1>`},
+		{exitOnly, `job || mail ops`, `masked <job>`},
+		{underCb, `trap job EXIT; job -a; job`, `masked <job -a>`},
+		{underCb, `job -a & job & wait`, `masked <job -a>`},
+		{underCb + "CB_SHELL=/bin/zsh\n", `job | gzip`, `masked <job>`},
+		{underCb, `sh -c 'cd x && job | gzip >f && job; echo done'; job`, `masked <|> bash -o pipefail -c 'cd x && job | gzip >f && job; echo done'; job`},
+		{underCb, `flock l -c 'job | gzip >f; job'`, `masked <|>`},
 		{"", `cb run -- test -d /srv; job`, `masked <test -d /srv>`},
-		{underCb, `echo x | job | cat`, `masked <|>`},
-		{underCb, `job || true # hush`, `masked <|| true> job # hush`},
+		{underCb, `for a in b; do echo x | job | cat; done`, `masked <|>`},
+		{underCb, `sh -c 'job || true' # hush`, `masked <|| true> sh -c 'job' # hush`},
 		{underCb, `job >log &`, `masked <&> job >log`},
 		{underCb, `job &>>log`, `masked <&>>log> job >>log 2>&1`},
-		{underCb, `nice cronic job`, `masked <cronic>`},
+		{exitOnly, `nice cronic job`, `masked <nice cronic job>`},
 		{"", `cb run -- cronic job`, `masked <cronic>`},
 		{"", `cb run -- sh -c 'job | gzip'`, `masked <|> cb run -- bash -o pipefail -c 'job | gzip'`},
 		{"", `cb run -- cd /srv; job`, `masked <cd /srv>`},
 		{"", `cb run -- [ -d /srv ] && job`, `masked <[ -d /srv ]>`},
 
-		{underCb, `[ $(date +\%d) -le 7 ] && job`, `guard <[ $(date +\%d) -le 7 ]> [ $(date +\%d) -le 7 ] || exit 0; job`},
-		{underCb, `CB_NAME=a; test -d /mnt && cd /mnt && job`, `guard <test -d /mnt> CB_NAME=a; test -d /mnt || exit 0; cd /mnt && job`},
+		{exitOnly, `[ $(date +\%d) -le 7 ] && job`, `guard <[ $(date +\%d) -le 7 ]> [ $(date +\%d) -le 7 ] || exit 0; job`},
+		{exitOnly, `CB_NAME=a; test -d /mnt && cd /mnt && job`, `guard <test -d /mnt> CB_NAME=a; test -d /mnt || exit 0; cd /mnt && job`},
 
 		{"", `cb run -q job | gzip >f`, `lost-output <| gzip >f> cb run -q bash -o pipefail -c 'job | gzip >f'`},
 		{"", `(cd x && cb run -q job) | cat`, `lost-output <| cat>`},
@@ -184,10 +192,12 @@ func TestGoodLinesHaveNoProblem(t *testing.T) {
 			`cb run -q job >f`, `mkdir -p /gone && job >/gone/log`, `job >/opt/log`, `cd /gone && job >logs/a`, `job >$A/log`, `. ./env`, `[ $A = == ]`,
 			`cb run -q job >&2`, `cb run -q -- sh -c 'job >f'`, `job | cb run -q cat`, `cb run -- sh -c "job $A"`,
 		},
+		exitOnly: {`[ -d /mnt ] || exit 0; job`, `test -x /bin/job && job`, `[ -f ~/data ] && job`, `[ -f data ] && job`, `cd x; job`, `echo hi | mail ops`},
 		underCb: {
+			`job | gzip`, `job | gzip; job`, `job || true`, `cronic job`, `[ -d /mnt ] && job`, `eval job`, `trap job EXIT; cd x && job`,
 			`echo hi | mail ops`, `printf x | job`, `job $(job | cat)`, `job | grep -q ok`, `job | grep x || job`, `if job | cat; then job; fi`,
-			`mkdir x || true; job`, `mkdir x || true && job`, `job & job & wait`, `chronic job`, `job || mail ops`, `CB_NAME=off job | cat`,
-			`[ -d /mnt ] || exit 0; job`, `[ -d /mnt ] && job || job`, `test -x /bin/job && job`, `[ -f ~/data ] && job`, `[ -f data ] && job`,
+			`mkdir x || true; job`, `mkdir x || true && job`, `chronic job`, `job || mail ops`, `CB_NAME=off job | cat`,
+			`[ -d /mnt ] || exit 0; job`, `[ -d /mnt ] && job || job`, 
 			`[ -d /mnt ]`, `[ -d /mnt ] && [ -d /srv ]`, `[ -d /mnt ] && cb run job`, `cb status | cat`,
 		},
 		underCb + "CB_SHELL=bash -o pipefail\n":     {`job | gzip`, `job &>log`, `source x; gone`, `[[ -x /bin/job ]] && cat <(job)`},
@@ -200,6 +210,15 @@ func TestGoodLinesHaveNoProblem(t *testing.T) {
 			if got := problems(above + "@daily " + command + "\n"); got != "" {
 				t.Errorf("%s: %s", command, got)
 			}
+		}
+	}
+}
+
+func TestNoAdviceOfAVariableThatTheCronDoesNotPass(t *testing.T) {
+	for cron, advises := range map[string]bool{"debian": true, "busybox": false} {
+		lines, _ := explainAs(cron, underCb+"0 4 * * * for a in b; do job | gzip; done\n", false)
+		if found := lines[1].Problems; len(found) != 1 || strings.Contains(found[0].Remedy, "CB_SHELL") != advises {
+			t.Errorf("%s: got %+v", cron, found)
 		}
 	}
 }

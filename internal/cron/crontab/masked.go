@@ -1,21 +1,20 @@
 package crontab
 
 import (
-	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// These checks find where a circuit would take a failure for a success, or the reverse.
+// These checks find where a circuit would take a failure for a success. Most concern code of which cb
+// sees only the exit code, such as that of sh -c, a loop or cb run. steps.go has the line itself.
 
 // hidesFailure reports whether the start of a pipeline could fail unseen.
 func (sc scope) hidesFailure(pipe *syntax.BinaryCmd) bool {
 	end := sc.commandOf(pipe.Y).program()
 	isCondition := end.name() == "grep" && end.hasOption("q")
-	return sc.judged && !sc.env.pipefail && sc.shell != foreign && !sc.onlyFeeds(pipe.X) && !isCondition
+	return sc.judged && !sc.isStep && !sc.env.pipefail && sc.shell != foreign && !sc.onlyFeeds(pipe.X) && !isCondition
 }
 
 // checkEarlyPipeline looks at a statement that more follow after a ";". Such a pipeline matters if it does the line's work.
@@ -33,9 +32,9 @@ func (w *walker) checkPipeline(pipe *syntax.BinaryCmd, sc scope) {
 	if !sc.hidesFailure(pipe) {
 		return
 	}
-	remedy := "set CB_SHELL=/bin/bash -o pipefail above the line"
-	if sc.depth > 0 {
-		remedy = "run it with bash -o pipefail -c"
+	remedy := "run it with bash -o pipefail -c"
+	if sc.depth == 0 && w.line.table.Dialect.PassesVariables {
+		remedy = "set CB_SHELL=/bin/bash -o pipefail above the line"
 	}
 	problem := w.add(Masked, w.point(sc.script, pipe.OpPos), "only the last program of a pipeline can make it fail", remedy)
 	if len(sc.startedBy) == 3 && isShell(sc.startedBy.name()) {
@@ -57,7 +56,7 @@ func (s *script) onlyFeeds(stmt *syntax.Stmt) bool {
 func (w *walker) checkOrTrue(or *syntax.BinaryCmd, sc scope) {
 	other := sc.commandOf(or.Y).program()
 	succeeds := other.name() == "true" || other.name() == ":" || other.name() == "exit" && other.has("0")
-	if !sc.judged || !sc.last || !succeeds || sc.isTest(or.X) {
+	if !sc.judged || sc.isStep || !sc.last || !succeeds || sc.isTest(or.X) {
 		return
 	}
 	problem := w.add(Masked, sc.between(or.OpPos, or.Y.Cmd.End()), "this turns every failure into a success", "take it out; ok-exit can name the codes that are no failure")
@@ -87,32 +86,8 @@ func (w *walker) checkRedirectAll(r *syntax.Redirect, sc scope) {
 }
 
 func (w *walker) checkCronic(s stage, sc scope) {
-	if sc.judged && s.name() == "cronic" {
+	if sc.judged && !sc.isStep && s.name() == "cronic" {
 		w.add(Masked, s[0].Span, "cronic exits 0 whatever the job does", "use chronic, which keeps the exit code, or cb's own quiet and fail-on-stderr")
-	}
-}
-
-// checkGuard looks for tests that begin a line whose exit code is theirs when they say no.
-func (w *walker) checkGuard(s *script) {
-	stmts := s.stmts
-	if len(stmts) == 2 && s.commandOf(stmts[0]) != nil && s.commandOf(stmts[0]).program() == nil {
-		stmts = stmts[1:] // CB_NAME=NAME;
-	}
-	if len(stmts) != 1 || stmts[0].Background {
-		return
-	}
-	// a && b && c is (a && b) && c, so the longest run of tests is the first one found.
-	for and, _ := stmts[0].Cmd.(*syntax.BinaryCmd); and != nil && and.Op == syntax.AndStmt; and, _ = and.X.Cmd.(*syntax.BinaryCmd) {
-		if !s.isTest(and.X) || s.isTest(and.Y) {
-			continue
-		}
-		if !w.findsFile(s, and.X) {
-			op := s.between(and.OpPos, and.OpPos)
-			op.End += len("&&")
-			w.add(Guard, s.span(and.X), `when this test says "no", the run counts as a failure`, "write || exit 0; after it").
-				Mended = w.mend(op, "|| exit 0;")
-		}
-		return
 	}
 }
 
@@ -128,23 +103,3 @@ func (s *script) isTest(stmt *syntax.Stmt) bool {
 }
 
 func isTestProgram(name string) bool { return name == "test" || name == "[" }
-
-// findsFile reports whether a statement is a lone test of a file that exists, or may exist.
-func (w *walker) findsFile(s *script, stmt *syntax.Stmt) bool {
-	var option, file string
-	if test := s.commandOf(stmt).program(); len(test) == 3 && test.name() == "test" || len(test) == 4 && test.name() == "[" {
-		option, file = test[1].text, test[2].text
-	} else if clause, ok := stmt.Cmd.(*syntax.TestClause); ok {
-		if unary, ok := clause.X.(*syntax.UnaryTest); ok {
-			if operand, ok := unary.X.(*syntax.Word); ok {
-				option, file = unary.Op.String(), unquote(operand.Parts, false)
-			}
-		}
-	}
-	env := &environment{dir: w.home}
-	if file = w.resolve(w.expand(file, env), env); file == "" || stmt.Negated || len(option) != 2 || !strings.ContainsAny(option, "efdxrwsLhSpbc") {
-		return false
-	}
-	_, err := w.machine.Stat(file)
-	return err == nil || errors.Is(err, fs.ErrPermission)
-}

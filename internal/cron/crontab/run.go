@@ -77,7 +77,7 @@ func (w *walker) cb(words stage, sc scope) {
 	w.checkWholeJob(job, sc)
 	inner := sc.subshell()
 	inner.judged, inner.last, inner.guards, inner.stdout, inner.stderr = true, true, false, stream{id: 1}, stream{id: 2}
-	if len(w.runs) < maxRuns {
+	if inner.isStep = false; len(w.runs) < maxRuns {
 		w.command(sc.fromWords(job), inner)
 	}
 }

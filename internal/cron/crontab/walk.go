@@ -33,6 +33,7 @@ type scope struct {
 
 	conditional bool // it may not be reached
 	judged      bool // a circuit relies on its exit code
+	isStep      bool // it is a step of the line itself, and so is left to [Plan.CheckSteps]
 	last        bool // nothing that matters comes after it
 	guards      bool // && or || comes after it
 
@@ -134,7 +135,7 @@ func (w *walker) mend(place Span, with string) string {
 // script follows code that a shell, with its options, is started for.
 func (w *walker) script(s *script, shell stage, sc scope) {
 	sc = sc.subshell()
-	sc.script, sc.last, sc.guards = s, true, false
+	sc.script, sc.last, sc.guards, sc.isStep = s, true, false, s.depth == 0
 	sc.shell, sc.shellFile = w.languageOf(shell[0], sc.env)
 	sc.env.pipefail = shell.has("pipefail") || sc.shell == bash && strings.Contains(w.getenv("SHELLOPTS", sc.env), "pipefail")
 	sc.env.errexit = shell.hasOption("e")
@@ -156,7 +157,7 @@ func (w *walker) list(stmts []*syntax.Stmt, sc scope) {
 	for i, stmt := range stmts {
 		inner := sc
 		if i < end {
-			inner.judged, inner.last = sc.judged && sc.env.errexit, false
+			inner.judged, inner.last = sc.judged && (sc.env.errexit || sc.isStep), false
 			w.checkEarlyPipeline(stmt, sc)
 		}
 		if i < len(stmts)-1 {
@@ -176,6 +177,8 @@ func (w *walker) stmt(stmt *syntax.Stmt, sc scope) {
 	}
 	maybe := sc
 	maybe.conditional = true
+	within := maybe // a loop or a case, which is one step as a whole
+	within.isStep = false
 	switch cmd := stmt.Cmd.(type) {
 	case *syntax.CallExpr:
 		w.substitutions(cmd, sc)
@@ -188,6 +191,7 @@ func (w *walker) stmt(stmt *syntax.Stmt, sc scope) {
 		w.list(cmd.Stmts, sc.subshell())
 	case *syntax.TimeClause:
 		if cmd.Stmt != nil {
+			sc.isStep = sc.isStep && sc.commandOf(cmd.Stmt) != nil
 			w.stmt(cmd.Stmt, sc)
 		}
 	case *syntax.IfClause:
@@ -198,13 +202,13 @@ func (w *walker) stmt(stmt *syntax.Stmt, sc scope) {
 		}
 	case *syntax.WhileClause:
 		w.list(cmd.Cond, sc.aside())
-		w.list(cmd.Do, maybe)
+		w.list(cmd.Do, within)
 	case *syntax.ForClause:
-		w.list(cmd.Do, maybe)
+		w.list(cmd.Do, within)
 	case *syntax.CaseClause:
 		w.tested = true
 		for _, item := range cmd.Items {
-			w.list(item.Stmts, maybe)
+			w.list(item.Stmts, within)
 		}
 	case *syntax.TestClause:
 		w.tested = true
@@ -233,7 +237,7 @@ func (w *walker) binary(cmd *syntax.BinaryCmd, sc scope) {
 	first.guards, first.last = true, sc.last && sc.onlyTells(cmd.Y)
 	if cmd.Op == syntax.OrStmt {
 		w.checkOrTrue(cmd, sc)
-		first.judged = sc.judged && sc.commandOf(cmd.Y).program().name() == "exit"
+		first.judged = sc.judged && (sc.isStep || sc.commandOf(cmd.Y).program().name() == "exit")
 	}
 	w.stmt(cmd.X, first)
 	// A cd that fails is a fault, and no choice to leave the job out.

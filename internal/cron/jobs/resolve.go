@@ -44,6 +44,7 @@ func (r *Reader) resolve(c *Crontab, line *crontab.Line) (*Job, *config.Settings
 	own := j.IsOwn && c.Untrusted == ""
 	if plan.UnderCb {
 		r.resolveLine(j, plan, user, own)
+		plan.CheckSteps(judging(j.settings))
 	}
 	for _, run := range plan.Runs {
 		if j.HasCircuit {
@@ -113,9 +114,14 @@ func (r *Reader) resolveLine(j *draft, plan crontab.Plan, user account.User, own
 	} else if j.settings == nil && !j.Explicit && getenv("CB_STORE") == "" {
 		j.Circuits = nil
 	}
-	if s := j.settings; s != nil && (s.OKExit[1] || s.IgnoreExit[1]) { // then a test's "no" is no failure
-		j.Problems = slices.DeleteFunc(j.Problems, func(p crontab.Problem) bool { return p.Kind == crontab.Guard })
+}
+
+// judging takes the settings of a line, which are nil if cb does not know them.
+func judging(s *config.Settings) crontab.Judging {
+	if s == nil {
+		return crontab.Judging{}
 	}
+	return crontab.Judging{ExitOnly: s.ExitOnly, ForgivesOne: s.OKExit[1] || s.IgnoreExit[1]}
 }
 
 // mayNameStore reports whether a config file that cb will not open could choose the store.
