@@ -101,7 +101,7 @@ func publish(b *testing.B, figures map[string]float64) {
 
 const healthyRun = "cb run --require-store -n up "
 
-var peer = flag.String("peer", "", "another build of cb, for BenchmarkStack to time beside this one")
+var peer = flag.String("peer", "", "another build of cb, for BenchmarkStack and BenchmarkSteps to time beside this one")
 
 // flock and timeout load the locale and cb does not, so the ratios depend on it.
 func BenchmarkStack(b *testing.B) {
@@ -166,8 +166,10 @@ func BenchmarkHeldOutput(b *testing.B) {
 
 // peak is a call's most memory. It takes a small parent to measure that, since the
 // kernel counts what a child had before exec.
-func peak(r *rig.Rig, args string) (mib float64) {
-	p := r.Command(append([]string{r.Needs("time"), "-f", "%M", rig.Binary}, strings.Fields(args)...)...).Begin().Exits(0)
+func peak(r *rig.Rig, args string) (mib float64) { return peakOf(r, strings.Fields(args)...) }
+
+func peakOf(r *rig.Rig, args ...string) (mib float64) {
+	p := r.Command(append([]string{r.Needs("time"), "-f", "%M", rig.Binary}, args...)...).Begin().Exits(0)
 	kib, err := strconv.ParseFloat(strings.TrimSpace(p.Said.String()), 64)
 	must(r, err)
 	return kib / 1024

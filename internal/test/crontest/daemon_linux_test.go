@@ -52,6 +52,7 @@ func TestUnderCron(t *testing.T) {
 		start(string(d)+"/shell", func(t *testing.T) { linesDoWhatTheyDid(t, d) })
 		for _, u := range []user{root, nobody} {
 			start(string(d)+"/backup/"+u.name, func(t *testing.T) { theBackupLineRetries(t, d, u) })
+			start(string(d)+"/steps/"+u.name, func(t *testing.T) { linesAreJudgedByTheirSteps(t, d, u) })
 		}
 	}
 	start(string(debian)+"/watchdog", aLineThatStopsIsReported)

@@ -53,7 +53,7 @@ func linesDoWhatTheyDid(t *testing.T, d daemon) {
 		Circuit *string
 	}
 	explain := guarded.CB("crontab", "--json", "--cron", string(d), path)
-	explain.ExitCode() // some lines have a problem, such as a pipeline that could mask a failure
+	explain.ExitCode() // some lines have a problem, such as a closing &
 	must(t, json.Unmarshal(explain.Printed.Bytes(), &foretold))
 	ticks.sleepPast(tickCount)
 
