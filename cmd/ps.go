@@ -52,7 +52,7 @@ func (a *app) ps(words []string, asJSON bool) error {
 	var lines []report.RunLine
 	unreadable := chosen.Each(func(c *breaker.Snapshot) error {
 		for _, r := range c.Runs {
-			lines = append(lines, report.RunLine{Run: r, Trial: c.IsTrial(&r), Now: c.Now})
+			lines = append(lines, report.RunLine{Run: r, Trial: c.IsTrial(&r), Observed: c.Observed, Now: c.Now})
 		}
 		return nil
 	})

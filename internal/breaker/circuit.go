@@ -160,58 +160,6 @@ func (h Hold) End() time.Time {
 // End is when the trial stops keeping other calls out, if it lasts that long.
 func (t Trial) End() time.Time { return t.Since.Add(t.Limit) }
 
-// catchUp brings the circuit to now before a change. A wait that begins in the
-// future means the clock has gone back, perhaps by years, so it begins again.
-func (c *Circuit) catchUp(now time.Time) {
-	if !c.Exists() {
-		c.Created = now
-	}
-	c.Trials, c.Incident.Told = slices.Clone(c.Trials), slices.Clone(c.Incident.Told)
-	starts := []*time.Time{&c.Outage.Since, &c.Outage.WaitFrom, &c.Hold.Since, &c.Mute.Since, &c.Schedule.Since, &c.Stall.Since, &c.Incident.Since, &c.Incident.Missed}
-	for i := range c.Trials {
-		starts = append(starts, &c.Trials[i].Since)
-	}
-	for i := range c.Incident.Told {
-		starts = append(starts, &c.Incident.Told[i].Time)
-	}
-	for _, start := range starts {
-		*start = earliest(*start, now)
-	}
-	c.Skipped = c.Status(now).Skipped
-	if !c.Hold.Active(now) {
-		c.WaivedUntil = c.waivedUntil()
-		c.Hold = Hold{}
-	}
-	if !c.Mute.Active(now) {
-		c.Mute = Hold{}
-	}
-	c.Queues = c.Waiting(now)
-}
-
-func earliest(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-// lastUpTo gives the latest of some moments, apart from any that was stored before the clock was set back.
-func lastUpTo(now time.Time, moments ...time.Time) (last time.Time) {
-	for _, moment := range moments {
-		if moment.Sub(now) <= time.Minute {
-			last = latest(last, moment)
-		}
-	}
-	return last
-}
-
 // appendCapped returns the last n of list and v, and leaves list as it was.
 func appendCapped[T any](list []T, v T, n int) []T {
 	return append(slices.Clip(list[max(0, len(list)+1-n):]), v)

@@ -19,7 +19,8 @@ func (c *Circuit) Due(runs []Run, now time.Time) (time.Time, error) {
 	due = earliestSet(due, c.Schedule.Owed)
 	counted := 0
 	for _, r := range runs {
-		beganInTime := r.Started.After(from) && !c.isOverdue(due, r.Started)
+		// After a change of zone, a run can be for a time that is owed and yet be older than the timetable.
+		beganInTime := (r.Started.After(from) || !isAhead(due, r.Started)) && !due.IsZero() && !c.isOverdue(due, r.Started)
 		if err == nil && r.InProgress() && beganInTime && counted < mostRunsThatCount && !c.hasFailed() {
 			due, err = c.Schedule.next(r.Started)
 			counted++
@@ -44,7 +45,24 @@ func (c *Circuit) lastMet(now time.Time) time.Time {
 
 // hasFailed reports whether a run has failed since the last success or reset. Only another of those
 // moves the due time then.
-func (c *Circuit) hasFailed() bool { return c.Failures > 0 || c.LastFailure.Time.After(c.LastReset) }
+func (c *Circuit) hasFailed() bool {
+	// A late failure is not among the Failures, and a late success does not clear them.
+	failed := c.LastFailure.Time
+	return !failed.IsZero() && (c.Failures > 0 || failed.After(c.LastReset))
+}
+
+// oweFailure keeps a job due after a run that failed, where its timetable alone would not: it has no
+// times, or a hold or another call's skip waived the run while it was going.
+func (c *Circuit) oweFailure(began, ended time.Time) {
+	switch s, met := &c.Schedule, lastUpTo(ended, c.LastSuccess, c.LastReset); {
+	case s.IsDueOnFailure():
+		s.owe(ended)
+	case s.IsSet() && c.WaivedUntil.After(began) && !met.After(began):
+		if due, _ := s.next(latest(s.Since, met)); !due.IsZero() {
+			s.owe(latest(due, began))
+		}
+	}
+}
 
 // waive notes that no run was wanted up to now.
 func (c *Circuit) waive(now time.Time) {

@@ -25,6 +25,8 @@ type Facts struct {
 	RunningSince time.Time // of a miss: the start of the oldest run that is still going
 	LineGone     bool      // of a reset: the watchdog made it, because the crontab line or the timer is gone
 
+	Incident time.Time // of an alert: the same in all that are about one incident, and zero if there is none
+
 	Relayed string // the name of the circuit, if that is another user's and the alert waits in a record of root's
 }
 

@@ -55,6 +55,7 @@ func (f *Finish) record(ev *Event, ended, now time.Time) {
 	}
 	if e.Outcome == Success {
 		ev.tellEnd(EventRecovered, &f.Caller)
+		ev.tellWithheld(&f.Caller)
 	}
 	if e.Outcome == Failure {
 		ev.remind(&f.Caller, f.Quiet, f.Printed || e.Change == Opened, now)
@@ -92,8 +93,8 @@ func (f *Finish) count(c *Circuit, ended, now time.Time) {
 		c.Totals.Failures++
 		c.LastError = f.Result.LastError
 		c.LastFailure = FailedRun{ended, f.Result.ExitCode, f.Result.Reason, f.Result.Step, f.Result.Details}
-		if c.Schedule.IsDueOnFailure() && !f.IsTry {
-			c.Schedule.owe(ended)
+		if !f.IsTry {
+			c.oweFailure(f.Ticket.Began, ended)
 		}
 	default:
 		c.Totals.Ignored++

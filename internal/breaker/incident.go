@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -20,6 +21,7 @@ const (
 type Incident struct {
 	Kind   Trouble   // Failing once there has been an outage; "" if there is only a hold, a stall or a few failures
 	Since  time.Time // the opening or the missed time, whichever came first
+	First  time.Time // what Since was at first; it never changes, and so tells this incident from others
 	Missed time.Time // the last due time that a watchdog found missed, until a success
 	Hung   []uint64  // the runs that it found hanging, until they end
 	Told   []Notice
@@ -39,6 +41,7 @@ var Console = Destination{}
 
 // begin starts the incident, or adds another kind of trouble to it.
 func (in *Incident) begin(kind Trouble, since time.Time) {
+	in.First = cmp.Or(in.First, in.Since, since)
 	if in.Kind == "" || since.Before(in.Since) {
 		in.Since = since
 	}
@@ -78,12 +81,16 @@ func (ev *Event) tell(event string, of Trouble, by *Caller, facts Facts, to []De
 	}
 }
 
-// unaware gives those of the destinations that are owed the news of an outage which a mute held back.
-func (c *Circuit) unaware(to []Destination, now time.Time) []Destination {
-	if !c.Incident.IsWithheld || !c.Outage.Active() || c.Mute.Active(now) {
-		return nil
+// tellWithheld tells of an outage that began under a mute, and has outlasted it.
+func (ev *Event) tellWithheld(by *Caller) {
+	c := &ev.Circuit
+	if !c.Incident.IsWithheld || !c.Outage.Active() || c.Mute.Active(ev.Now) {
+		return
 	}
-	return without(to, func(d Destination) bool { return c.Incident.notice(d).Of == Failing })
+	if to := without(by.Notify, func(d Destination) bool { return c.Incident.notice(d).Of == Failing }); to != nil {
+		ev.edit(ev.Now)
+		ev.tell(EventOpened, Failing, by, ev.Facts(), to)
+	}
 }
 
 // tellEnd follows a success or a reset, which ends a miss and may have ended the outage. Each

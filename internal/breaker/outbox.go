@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -104,6 +105,7 @@ func (c *Circuit) Waiting(now time.Time) (queues []Queue) {
 // which has given the circuit a list of queues of its own.
 func (ev *Event) enqueue(event string, by *Caller, facts Facts, to []Destination) {
 	c := &ev.Circuit
+	facts.Incident = cmp.Or(c.Incident.First, c.Incident.Since)
 	if facts.Observed && facts.State != Held {
 		facts.RetryAt, facts.SkipsLeft = time.Time{}, 0
 	}

@@ -32,7 +32,15 @@ func (r *rig) at(clock string) {
 	r.now = next
 }
 
-func (r *rig) watchdog() Event { return r.do(&Review{Caller: r.caller()}) }
+// watchdog makes a pass that finds these runs going.
+func (r *rig) watchdog(runs ...Run) Event { return r.passOver(r.snapshot(runs...)) }
+
+func (r *rig) passOver(s *Snapshot) Event {
+	if !s.NeedsReview() {
+		return Event{}
+	}
+	return r.do(&Review{Caller: r.caller(), Runs: s.Going(), Hung: s.Hung()})
+}
 
 func (r *rig) snapshot(runs ...Run) *Snapshot {
 	return &Snapshot{Circuit: r.Circuit, Runs: runs, Now: r.now}

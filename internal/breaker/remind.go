@@ -21,9 +21,7 @@ func (ev *Event) remind(by *Caller, quiet, printed bool, now time.Time) {
 	if printed || ev.Reminder {
 		c.Incident.note(Console, "", now)
 	}
-	if to := c.unaware(by.Notify, now); to != nil {
-		ev.tell(EventOpened, Failing, by, ev.Facts(), to)
-	}
+	ev.tellWithheld(by)
 	if every == 0 || since.IsZero() || ev.Alerted {
 		return
 	}

@@ -135,6 +135,7 @@ func (req *Request) skip(ev *Event, reason string, now time.Time) {
 		// The line about an overlap does not say for how long the job has made no progress.
 		ev.remind(&req.Caller, req.Quiet, !req.Quiet && reason != SkipOverlap, now)
 	}
+	ev.tellWithheld(&req.Caller)
 	ev.watchProgress(&req.Caller, now)
 }
 

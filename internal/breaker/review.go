@@ -20,16 +20,16 @@ type Review struct {
 
 // NeedsReview reports whether a Review might change anything.
 func (s *Snapshot) NeedsReview() bool {
-	return s.Overdue() || s.Incident.IsWithheld || len(s.Incident.Hung) > 0
+	return s.Overdue() || s.Incident.IsWithheld || len(s.Incident.Hung) > 0 || s.isOutOfDate(s.Now)
 }
 
 func (op *Review) apply(ev *Event, now time.Time) {
 	c := &ev.Circuit
 	ev.Time, ev.Host = now, op.Host
-	if to := c.unaware(op.Notify, now); to != nil {
+	if c.isOutOfDate(now) {
 		ev.edit(now)
-		ev.tell(EventOpened, Failing, &op.Caller, ev.Facts(), to)
 	}
+	ev.tellWithheld(&op.Caller)
 
 	// A run can end between the watchdog's reading and this op, and one can vanish with no result.
 	hung := without(op.Hung, func(r Run) bool { return slices.ContainsFunc(c.Calls, r.Ticket.Began.Equal) })

@@ -23,7 +23,7 @@ type Run struct {
 	Timeout time.Duration
 
 	// These say when the run hangs; see [Snapshot.Hung].
-	Slow, Grace  time.Duration
+	Slow, Grace  time.Duration // Grace is 0 only if an earlier release left the mark, which says nothing of these
 	MayBeEndless bool          // it may be meant to go on for ever
 	Limit        time.Duration // of an attempt; set only by Hung
 

@@ -88,7 +88,7 @@ func (c *Circuit) scheduleWith(t Timetable, grace time.Duration, now time.Time) 
 			due, _ = s.next(c.lastMet(now)) // a timetable that cannot be read has no time to keep
 		}
 		due, s.Owed = earliestSet(due, s.Owed), time.Time{}
-		if t.IsSet() && (c.hasFailed() || t.Cron == s.Cron && t.Every == s.Every && due.Before(now)) {
+		if t.IsSet() && (c.hasFailed() || t.Cron == s.Cron && t.Every == s.Every && due.Before(now) && !c.Hold.Active(now)) {
 			s.owe(due)
 		}
 		if c.hasFailed() && t.IsDueOnFailure() {
@@ -122,6 +122,9 @@ type SetSchedule struct {
 }
 
 func (op *SetSchedule) apply(ev *Event, now time.Time) {
+	if ev.Circuit.isOutOfDate(now) {
+		ev.edit(now)
+	}
 	s := ev.Circuit.Schedule
 	unedited := s.Version == op.Version
 	// A call's timetable stays until the line is edited. Being seen for the first time is no edit,
@@ -136,9 +139,6 @@ func (op *SetSchedule) apply(ev *Event, now time.Time) {
 		s.ByCall = false
 	}
 	s.Crontab, s.Version = op.Crontab, op.Version
-	if s.Since.Sub(now) > time.Minute {
-		s.Since = now // the clock was ahead
-	}
 	job := ev.Circuit.Job
 	if job.Crontab, job.Number = op.Job.Crontab, op.Job.Number; ev.Circuit.LastCall.IsZero() {
 		job = op.Job

@@ -71,7 +71,7 @@ func (c *Call) newRun(id uint64, locks []uint64) breaker.Run {
 	return breaker.Run{
 		ID: id, Circuit: c.Name, Host: human.Head(host, longestHost), PID: os.Getpid(), Origin: proc.Origin(),
 		Forced: s.Force, Claims: s.MinInterval > 0, Locks: locks, Timeout: s.Timeout,
-		Slow: s.Slow, Grace: s.Grace, MayBeEndless: s.Schedule != nil && !s.Schedule.IsSet() || c.Line != nil && c.Line.IsWorker,
+		Slow: s.Slow, Grace: max(s.Grace, 1), MayBeEndless: s.Schedule != nil && !s.Schedule.IsSet() || c.Line != nil && c.Line.IsWorker,
 	}
 }
 

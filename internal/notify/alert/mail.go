@@ -2,6 +2,7 @@ package alert
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -24,10 +25,11 @@ func messageID(parts ...any) string {
 // threads gives an ID for the outage that an alert is about, or none if it is about no outage.
 // No mail has that ID, but mail programs put those that refer to it into one thread.
 func threads(circuit string, a *breaker.Alert) []string {
-	if a.Since.IsZero() || a.Event == breaker.EventTest {
+	since := cmp.Or(a.Incident, a.Since) // a hold or a stall is no incident
+	if since.IsZero() || a.Event == breaker.EventTest {
 		return nil
 	}
-	return []string{messageID("outage", circuit, a.Since.UnixMilli())}
+	return []string{messageID("outage", circuit, since.UnixMilli())}
 }
 
 // composeMail writes a message as a mail. All of it is ASCII in short lines, apart from an

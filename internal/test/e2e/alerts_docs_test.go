@@ -38,6 +38,6 @@ func TestAlertsPageMonitorsEveryJob(t *testing.T) {
 // sameAlert compares a message to ntfy with one in the manual, apart from hashes, hosts and times.
 func sameAlert(t *testing.T, got *testbed.Received, want string) {
 	t.Helper()
-	varying := regexp.MustCompile(`-[0-9a-f]{8}|on \S+:|[\d-]+ [\d:]+ UTC`)
+	varying := regexp.MustCompile(`-[0-9a-f]{8}|on \S+:|\S+'s crontab, line \d+|[\d-]+ [\d:]+ UTC`)
 	rig.Equal(t, "the message", varying.ReplaceAllString(got.Header.Get("Title")+"\n"+got.Text+"\n", "…"), varying.ReplaceAllString(want, "…"))
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -47,6 +48,31 @@ func TestAnOutageIsOneThreadOnARealMailServer(t *testing.T) {
 			rig.AlertHas(t, mails[0].Subject+mails[1].Subject, "recovered")
 		})
 	}
+}
+
+func TestAMissAndTheOutageAfterItAreOneThread(t *testing.T) {
+	r, server := rig.New(t), testbed.StartMailServer(t)
+	r = r.With("SSL_CERT_FILE=" + server.CertificateFile)
+	r.ConfigureAlerts("[circuit.j]\nthreshold = 1\nobserve = true\ngrace = 0\nalert = %q", mailURL("smtp", server.StartTLS))
+	r.Write("tab", "")
+	r.Job("--schedule 1ms", "true").Exits(0)
+	until(t, "it is overdue", func() bool { return r.CB("status", "--check").ExitCode() == 1 })
+	r.CB("watchdog", "tab").Exits(0)
+	for _, code := range []int{1, 0, 1} {
+		r.Job("--schedule off", fmt.Sprint("exit ", code)).Exits(code)
+	}
+
+	threads := map[string][]string{}
+	for _, m := range server.Mails(4) {
+		_, what, _ := strings.Cut(m.Subject, ": ")
+		threads[m.Get("References")] = append(threads[m.Get("References")], what)
+	}
+	var stories []string
+	for _, thread := range threads {
+		stories = append(stories, strings.Join(slices.Sorted(slices.Values(thread)), " "))
+	}
+	slices.Sort(stories)
+	rig.Equal(t, "the threads", strings.Join(stories, "; "), "failing; failing overdue recovered")
 }
 
 func TestMailWaitsForATrustedCertificateAndShowsNoPassword(t *testing.T) {

@@ -37,7 +37,7 @@ func TestAlertsTellOfAnOutage(t *testing.T) {
 			return fmt.Sprintf("%v|%v|%v|%v|%v|%v|%v|%v", a["circuit"], a["state"], a["reason"], a["host"], a["exit_code"], a["failures"], a["skipped"], a["output"])
 		}
 		rig.Equal(r, "the fields", strings.Join(slices.Sorted(maps.Keys(recovered)), " "),
-			"circuit event exit_code failures host id output reason retry_at skipped state text time")
+			"circuit event exit_code failures host id output owner reason retry_at skipped state text time")
 		rig.Equal(r, "opened", facts(opened), "j|open|1 failure|"+host+"|3|1|0|why\n")
 		rig.Equal(r, "recovered", facts(recovered), "j|closed|1 failure|"+host+"|0|0|1|why\n")
 		at, err := time.Parse(time.RFC3339, opened["time"].(string))

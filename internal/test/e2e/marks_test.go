@@ -151,17 +151,18 @@ func TestReadPermissionIsEnoughToSeeRuns(t *testing.T) {
 	rig.Equal(t, "the state file is unchanged", r.Read("state.db") == before, true)
 }
 
+// The file keeps 64 cells in hand, and a few to spare.
 func TestMarksDoNotPileUpInTheFile(t *testing.T) {
 	r := rig.New(t)
-	crowd := r.Sh(`for i in $(seq 30); do cb run -n j -- sh -c 'echo >>up; exec sleep 600' & done; wait`)
-	until(t, "all have begun", func() bool { return len(r.Read("up")) == 30 })
-	rig.Equal(t, "runs", len(r.PsLines()), 30)
+	crowd := r.Sh(`for i in $(seq 80); do cb run -n j -- sh -c 'echo >>up; exec sleep 600' & done; wait`)
+	until(t, "all have begun", func() bool { return len(r.Read("up")) == 80 })
+	rig.Equal(t, "runs", len(r.PsLines()), 80)
 	crash(crowd)
-	untilPS(r, strings.TrimSpace(strings.Repeat("lost ", 30)))
+	untilPS(r, strings.TrimSpace(strings.Repeat("lost ", 80)))
 
 	until(t, "all are recorded", func() bool { return r.Job("", "true").ExitCode() == 0 && r.PsStates() == "" })
 	r.Job("", "true").Exits(0)
-	rig.Equal(t, "lost runs", strings.Count(pastInWords(r, "j"), "/lost"), 30)
-	rig.Equal(t, "the file of marks has shrunk", len(r.Read("state.db.runs")) <= 8*512, true)
-	r.Sh("ls").Exits(0).Prints("state.db\nstate.db.runs\nup\n")
+	rig.Equal(t, "lost runs", strings.Count(pastInWords(r, "j"), "/lost"), 80)
+	rig.Equal(t, "the file of marks has shrunk", len(r.Read("state.db.runs")) <= 72*512, true)
+	r.Sh("ls").Exits(0).Prints("state.db\nstate.db.lock\nstate.db.runs\nup\n")
 }

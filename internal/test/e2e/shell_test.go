@@ -50,7 +50,7 @@ func TestALinesMailIsWhatItWasAndTwoMore(t *testing.T) {
 		}
 		call(1, 3, "")
 		call(1, 3, "")
-		call(1, 4, "opened")
+		call(1, 4, "failing")
 		call(1, 3, "")
 		rig.Equal(r, "last error", r.Circuits("cron/*")[0].LastError, "out\nerr\nout\n")
 		rig.AlertHas(r, r.CB("status", r.Circuits()[0].Name).Exits(0).Printed.String(), line)

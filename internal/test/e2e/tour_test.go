@@ -14,7 +14,7 @@ func TestTheTourDoesWhatItSays(t *testing.T) {
 	p := r.Command("sh", "-euc", strings.Join(blocks(t, "sh tour"), "")).Begin().Exits(0)
 	rig.Equal(t, "exit codes", strings.Join(regexp.MustCompile(`(?m)^exit \d+$`).FindAllString(p.Printed.String(), -1), ", "), "exit 7, exit 7, exit 7, exit 75")
 	rig.Equal(t, "cb logs shows the error", strings.Contains(p.Printed.String(), "\nno route to the feed\n"), true)
-	rig.Equal(t, "alerts", regexp.MustCompile(`(?s)circuit opened.*no route to the feed.*recovered`).MatchString(r.Read("alerts.txt")), true)
+	rig.Equal(t, "alerts", regexp.MustCompile(`(?s): failing.*no route to the feed.*recovered`).MatchString(r.Read("alerts.txt")), true)
 	rig.Equal(t, "state", r.With("CB_STORE=" + r.Path("state.db")).Circuits("feed")[0].State, "closed")
 }
 
@@ -29,7 +29,7 @@ func TestTheReadmeShowsARealAlert(t *testing.T) {
 	c.start(watchdog).Exits(0).Says(0)
 	c.start(job).Exits(6).Says(1)
 	c.start(job).Exits(6).Says(1)
-	c.start(job).Exits(6).Says(2, "circuit opened")
+	c.start(job).Exits(6).Says(2, "failing")
 	sameAlert(t, pager.Accepted()[0], blocksOfPage(t, "README.md", "text")[0])
 	rig.Equal(t, "the job is watched", strings.Contains(c.CB("status", "--json").Exits(0).Printed.String(), `*/5 * * * *"`), true)
 }

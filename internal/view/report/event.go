@@ -168,7 +168,7 @@ func CooldownHint(pace, cooldown time.Duration) string {
 
 // WindowHint is for a window that failures leave before they add up.
 func WindowHint(pace, window time.Duration) string {
-	return fmt.Sprintf("hint: calls come about %s apart, so too few failures fit into --window %s to open the circuit; widen it, or count in runs",
+	return fmt.Sprintf("hint: calls come about %s apart, so too few failures fit into --window %s to begin an outage; widen it, or count in runs",
 		human.Length(pace), human.Length(window))
 }
 

@@ -13,8 +13,9 @@ import (
 // RunLine is a run in flight, as `cb ps` lists it.
 type RunLine struct {
 	breaker.Run
-	Trial bool
-	Now   time.Time
+	Trial    bool
+	Observed bool // its circuit is never skipped, so that people are told of no trials
+	Now      time.Time
 }
 
 // Runs writes a table, or nothing if there are none.
@@ -24,7 +25,7 @@ func (v View) Runs(runs []RunLine) error {
 		if i == 0 {
 			t.add(cells("CIRCUIT", "STATE", "HOST", "PID", "STARTED", ""))
 		}
-		t.add(cells(r.Circuit, string(r.State), r.Host, strconv.Itoa(r.LivePID()), human.Relative(r.Started, r.Now), map[bool]string{true: "trial"}[r.Trial]))
+		t.add(cells(r.Circuit, string(r.State), r.Host, strconv.Itoa(r.LivePID()), human.Relative(r.Started, r.Now), map[bool]string{true: "trial"}[r.Trial && !r.Observed]))
 	}
 	return t.write(v.W)
 }
@@ -52,10 +53,17 @@ func (t *alertTable) Add(c *breaker.Snapshot) error {
 			if len(t.rows) == 0 {
 				t.add(cells("CIRCUIT", "EVENT", "TIME", "TRIES", "DESTINATION", "ERROR"))
 			}
-			t.add(cells(Subject(c.Name, &a), a.Event, human.Relative(a.Time, c.Now), strconv.Itoa(a.Tries), r.Label, a.Error))
+			t.add(cells(Subject(c.Name, &a), eventWord(&a), human.Relative(a.Time, c.Now), strconv.Itoa(a.Tries), r.Label, a.Error))
 		}
 	}
 	return nil
+}
+
+func eventWord(a *breaker.Alert) string {
+	if a.Observed && a.Event == breaker.EventOpened {
+		return failing
+	}
+	return a.Event
 }
 
 func (t *alertTable) Close() error { return t.write(t.W) }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"cb/internal/breaker"
@@ -101,8 +102,10 @@ func Hold(h breaker.Hold) string {
 // Place says whose a line is and, if that is known, where it stands. It gives "" for any other job.
 func Place(job breaker.Job) string {
 	switch {
-	case job.Crontab != "":
+	case filepath.IsAbs(job.Crontab):
 		return fmt.Sprintf("%s's, in %s, line %d", job.Owner, job.Crontab, job.Number)
+	case job.Crontab != "":
+		return fmt.Sprintf("%s's crontab, line %d", job.Owner, job.Number)
 	case job.Kind == breaker.Line && job.Owner != "":
 		return job.Owner + "'s"
 	}

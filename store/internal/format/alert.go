@@ -45,4 +45,5 @@ func alertFields(f *wire.Fields, a *breaker.Alert) {
 	f.Bool(24, &a.LineGone)
 	jobField(f, 25, &a.Job)
 	f.String(26, &a.Relayed)
+	f.Time(27, &a.Incident)
 }

@@ -133,6 +133,7 @@ func incidentFields(f *wire.Fields, in *breaker.Incident) {
 	})
 	f.Uint64s(5, &in.Hung)
 	f.Bool(6, &in.IsWithheld)
+	f.Time(7, &in.First)
 }
 
 func scheduleFields(f *wire.Fields, s *breaker.Schedule) {
