@@ -17,11 +17,12 @@ import (
 	"cb/internal/test/testbed/rig"
 )
 
-var outages = flag.Int("outages", 20, "how many outages and missed runs in the campaign of alerts")
+var outages = flag.Int("outages", 20, "how many outages, missed runs and hung runs in the campaign of alerts")
 
-// Circuits on a file and on a server go through outages and missed runs side by side. Their
-// receivers fail, hang and come back, and cb is killed at random. In the end each receiver must
-// have been told of the start and the end of every one, in order.
+// Circuits on a file and on a server go through outages, missed runs, hung runs and mutes side by
+// side, and groups of them miss a run all at once. Their receivers fail, hang and come back, and cb
+// is killed at random. In the end each receiver must have been told of the start and the end of
+// every trouble that no mute covered, in order.
 //
 // The seed fixes each circuit's dice. Where a timed kill lands is up to the machine.
 func TestCampaignOfOutages(t *testing.T) {
@@ -38,22 +39,31 @@ func TestCampaignOfOutages(t *testing.T) {
 	each, counts := min(max(*outages/mostAtOnce, 2), mostEach), &outageCounts{n: map[string]int{}}
 	room := make(chan struct{}, mostAtOnce)
 	var circuits sync.WaitGroup
-	for i := 0; i*each < *outages; i++ {
+	begin := func(i int, story func(*outageCircuit)) {
 		room <- struct{}{}
 		c := &outageCircuit{
 			Rig: []*rig.Rig{onFile, onServer}[i%2], name: fmt.Sprint("job", i), pager: onFile.WebPager(), counts: counts,
 			dice: rand.New(rand.NewPCG(*seed, uint64(2*i))), pagerDice: rand.New(rand.NewPCG(*seed, uint64(2*i+1))),
 		}
+		c.pager.Answer(c.answer)
 		circuits.Go(func() {
 			defer func() { <-room }()
-			c.audit(c.goThrough(min(each, *outages-i*each)))
+			story(c)
 		})
+	}
+	for i := 0; i*each < *outages; i++ {
+		begin(i, func(c *outageCircuit) { c.audit(c.goThrough(i*each, min(each, *outages-i*each))) })
+	}
+	for i := range max(*outages/100, 2) {
+		begin(*outages+i, func(c *outageCircuit) { c.auditGroup(c.missTogether(each)) })
 	}
 	circuits.Wait()
 	auditDays(onFile, nil)
 	auditDays(onServer, nil)
 	n := counts.n
-	t.Logf("seed %d: %d outages, %d misses, %d alerts delivered in order, %d of them again", *seed, n["outage"], n["miss"], n["alert"], n["repeat"])
+	t.Logf("seed %d: %d outages, %d misses, %d hung runs, %d outages that outlasted a mute and %d that did not",
+		*seed, n["outage"], n["miss"], n["hung"], n["outlasting"], n["covered"])
+	t.Logf("%d alerts delivered in order, %d of them again; %d gathered messages", n["alert"], n["repeat"], n["digest"])
 	t.Logf("%d kills in %d calls", n["kill"], n["call"])
 	t.Logf("%d receiver faults: %d errors, %d dropped connections, %d hangs",
 		n["error"]+n["drop"]+n["hang"], n["error"], n["drop"], n["hang"])
@@ -84,41 +94,91 @@ type outageCircuit struct {
 	pagerDice *rand.Rand
 }
 
-// goThrough makes outages and misses in turn, and returns the alerts that they must have caused.
-func (c *outageCircuit) goThrough(n int) (want []string) {
-	c.pager.Answer(c.answer)
-	// A killed run may be found lost, which must not make an outage of its own.
-	c.Write(c.name+".toml", fmt.Sprintf("[circuit.%s]\nalert = [%q]\nthreshold = 1\nignore-exit = 137\nquiet = true\nrequire-store = true", c.name, c.pager.Webhook))
-	runOn := func(schedule, script string) []string {
-		return []string{"run", "-n", c.name, "--force", "--schedule", schedule, "--grace", "1ms", "--", "sh", "-c", script}
-	}
-	run := func(script string) []string { return runOn("off", script) }
-	// It passes over the other circuits too, whose receivers it does not know.
-	watchdog := []string{"watchdog", "crontab"}
-	for i := range n {
-		start, lastError := "opened", i-i%2
-		if i%2 == 0 {
-			c.insist(1, run(fmt.Sprintf("printf %d; exit 1", i)))
-			c.counts.add("outage")
-		} else {
-			start = "overdue"
-			c.insist(0, runOn("1ms", "true"))
-			time.Sleep(3 * time.Millisecond) // the schedule and its grace
-			c.insist(0, watchdog)
-			c.counts.add("miss")
+// watchdogPass goes over the other circuits too, whose receivers it does not know.
+var watchdogPass = []string{"watchdog", "crontab"}
+
+// configure writes the table of the circuit, or of its group.
+func (c *outageCircuit) configure(table, alert string, threshold int) {
+	// A killed run may be found lost, which must not make an outage of its own. Until then a server
+	// takes it for running, which must not pass for a hung run.
+	const settings = "ignore-exit = 137\nslow = '1h'\ngrace = '1ms'\nquiet = true\nrequire-store = true"
+	c.Write(c.name+".toml", fmt.Sprintf("[circuit.%q]\nalert = [%q]\nthreshold = %d\n%s", table, alert, threshold, settings))
+}
+
+func runOn(name, schedule, script string, flags ...string) []string {
+	return slices.Concat([]string{"run", "-n", name, "--force", "--schedule", schedule}, flags, []string{"--", "sh", "-c", script})
+}
+
+// goThrough makes each kind of trouble in turn, and returns the alerts that they must have caused.
+func (c *outageCircuit) goThrough(first, n int) (want []string) {
+	c.configure(c.name, c.pager.Webhook, 1)
+	succeed, resume, lastError := runOn(c.name, "off", "true"), []string{"resume", c.name}, ""
+	c.insist(0, succeed)
+	for i := first; i < first+n; i++ {
+		fail := func() {
+			lastError = fmt.Sprint(i)
+			c.insist(1, runOn(c.name, "off", "printf "+lastError+"; exit 1"))
 		}
-		event, end := "recovered", run("true")
+		start, kind := "opened", []string{"outage", "miss", "outlasting", "hung", "covered"}[i%5]
+		switch c.counts.add(kind); kind {
+		case "outage":
+			fail()
+		case "miss":
+			start = "overdue"
+			c.insist(0, runOn(c.name, "1ms", "true"))
+			c.findOverdue()
+		case "hung":
+			start = "overdue"
+			c.hang()
+		default:
+			c.insist(0, []string{"mute", c.name, "--for", "1h"})
+			fail()
+			c.insist(0, watchdogPass)
+		}
+		if kind == "outlasting" {
+			c.insist(0, resume)
+			c.insist(0, watchdogPass)
+		}
+
+		event, end := "recovered", succeed
 		if c.dice.IntN(4) == 0 {
 			event, end = "reset", []string{"reset", c.name}
 		}
-		c.insist(0, end)
-		want = append(want, fmt.Sprint(start, " ", lastError), fmt.Sprint(event, " ", lastError))
+		if c.insist(0, end); kind == "covered" {
+			c.insist(0, resume)
+		} else {
+			want = append(want, start+" "+lastError, event+" "+lastError)
+		}
+		if kind == "miss" {
+			c.insist(0, succeed) // a reset leaves the schedule, and so another miss
+		}
 	}
-	c.insist(0, run("true")) // a reset leaves the schedule, and so another miss
-	for end := time.Now().Add(10 * time.Minute); len(c.WaitingAlerts(c.name)) > 0 && time.Now().Before(end) && !c.Failed(); {
-		c.call([][]string{run("true"), {"alerts", "--send", c.name}, watchdog}[c.dice.IntN(3)])
-	}
+	c.deliverAll(c.name, succeed)
 	return want
+}
+
+func (c *outageCircuit) findOverdue() {
+	time.Sleep(3 * time.Millisecond) // the schedule and its grace, or --slow
+	c.insist(0, watchdogPass)
+}
+
+// hang has a watchdog find a run that hangs. That then ends as neither a success nor a failure.
+func (c *outageCircuit) hang() {
+	gate := c.name + ".gate"
+	script := fmt.Sprintf("echo $$ >%s; %s; exit 137", gate, rig.UntilGone(gate))
+	run := c.With("CB_CONFIG=" + c.name + ".toml").CB(runOn(c.name, "off", script, "--slow", "1ms")...)
+	c.PID(gate)
+	c.findOverdue()
+	must(c, os.Remove(c.Path(gate)))
+	run.Exits(137)
+}
+
+// deliverAll makes calls of every kind that sends, until no alert of these circuits waits.
+func (c *outageCircuit) deliverAll(names string, succeed []string) {
+	for end := time.Now().Add(10 * time.Minute); len(c.WaitingAlerts(names)) > 0 && time.Now().Before(end) && !c.Failed(); {
+		c.call([][]string{succeed, {"alerts", "--send", names}, watchdogPass}[c.dice.IntN(3)])
+	}
+	rig.Equal(c, "alerts left of "+names, len(c.WaitingAlerts(names)), 0)
 }
 
 // insist repeats a call until it is sure to have had its effect. To repeat it has no other.
@@ -192,5 +252,4 @@ func (c *outageCircuit) audit(want []string) {
 	if !slices.Equal(got, want) {
 		c.Errorf("the receiver of %s got %q, want %q", c.name, got, want)
 	}
-	rig.Equal(c, "alerts left of "+c.name, len(c.WaitingAlerts(c.name)), 0)
 }
