@@ -90,6 +90,14 @@ func TestATimeoutAndTERMEndTheHelpersToo(t *testing.T) {
 	})
 }
 
+func TestCbCrontabHeedsExitOnly(t *testing.T) {
+	h := newHost(t, "dash")
+	h.Write("tab", "SHELL="+rig.Binary+"\n0 4 * * * ls | sort\n0 5 * * * test -d /no/mount && ls\n")
+	h.CB("crontab", "tab").Exits(0)
+	h.Write("config.toml", "[defaults]\nexit-only = true\n")
+	rig.AlertHas(t, h.CB("crontab", "tab").Exits(1).Printed.String(), "masked: because of exit-only", "guard: ")
+}
+
 func TestAStepCanTripTheCircuit(t *testing.T) {
 	h := newHost(t, "dash")
 	pager := h.WebPager()
@@ -140,7 +148,7 @@ func TestThePingsOfASkip(t *testing.T) {
 	}
 }
 
-// The job's own error is what a full disk loses. cb can only say that the log is there.
+// An error that fits into the log's last block is found. Where none does, the step is still named.
 func TestALogOnAFullDisk(t *testing.T) {
 	h := sandbox.New(t)
 	h.Stdout("mkdir /logs && mount -t tmpfs -o size=8k tmpfs /logs && echo yesterday >/logs/job.log && ! cat /dev/zero >/logs/filler")

@@ -39,7 +39,7 @@ var stubs = map[string]string{
 	"files":   `exec ls /proc/self/fd`,
 	"vars":    `env | sort`,
 	"setting": `grep '^Sig[IB]' /proc/self/status; ulimit -n; umask; pwd`,
-	"parent":  `case $(cat /proc/$PPID/comm) in cb|*.test) echo the caller;; *) cat /proc/$PPID/comm;; esac`,
+	"parent":  `case $PPID:$(cat /proc/$PPID/comm) in $TEST_PID:*|*:cb) echo the caller;; *) cat /proc/$PPID/comm;; esac`,
 	// Of what pgrep -f would find, only the ancestors do not depend on the timing.
 	"copies": `p=$$ n=0; while [ $p != $TEST_PID ]; do grep -qa copies /proc/$p/cmdline && n=$((n+1)); read _ _ _ p _ </proc/$p/stat; done; echo $n`,
 
