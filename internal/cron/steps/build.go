@@ -83,7 +83,12 @@ func (b *builder) binary(cmd *syntax.BinaryCmd, sc *scope) *node {
 	case syntax.OrStmt:
 		first, otherwise := b.stmt(cmd.X, sc), sc.subshell() // the files are those of the usual way
 		return b.add(or, first, b.stmt(cmd.Y, &otherwise))
+	default:
+		return b.pipeline(cmd, sc)
 	}
+}
+
+func (b *builder) pipeline(cmd *syntax.BinaryCmd, sc *scope) *node {
 	from, to := sc.subshell(), sc.subshell()
 	if from.stdout = nil; cmd.Op == syntax.PipeAll {
 		from.stderr = nil

@@ -26,11 +26,11 @@ func linesAreJudgedByTheirSteps(t *testing.T, d daemon, u user) {
 		{"lock", "flock -n taken bin/dump", "skipped overlap", ""},
 		{"fine", "seq 100000 | head -n 1 >first", "success", ""},
 	}
-	crontab := "SHELL=" + rig.Binary + "\n"
+	var crontab strings.Builder
 	for _, job := range jobs {
-		crontab += fmt.Sprintf("%s CB_NAME=%s; %s\n", ticks.fields(), job.name, job.line)
+		fmt.Fprintf(&crontab, "%s CB_NAME=%s; %s\n", ticks.fields(), job.name, job.line)
 	}
-	h.start(d, crontab)
+	h.start(d, "SHELL="+rig.Binary+"\n"+crontab.String())
 	ticks.sleepPast(1)
 
 	for _, job := range jobs {

@@ -89,20 +89,21 @@ func (g *generator) line() string {
 }
 
 func (g *generator) list(depth int) string {
-	text := g.pipeline(depth)
+	parts := []string{g.pipeline(depth)}
 	for range g.IntN(2 + depth) {
-		text += g.oneOf("; ", " && ", " || ") + g.pipeline(depth)
+		parts = append(parts, g.oneOf("; ", " && ", " || "), g.pipeline(depth))
 	}
-	return text
+	return strings.Join(parts, "")
 }
 
 func (g *generator) pipeline(depth int) string {
-	text := g.sometimes(10, "! ") + g.command(depth)
+	stages := []string{g.sometimes(10, "! ") + g.command(depth)}
 	for g.IntN(4) == 0 {
-		text += " | " + g.oneOf("sink", "sink 3", "sort", "grep -v done", "grep -c .", "wc -l", "tail -n 1", "{ sink; "+g.simple()+"; }",
-			"(sink && "+g.simple()+")", "while read -r l; do echo \"<$l>\"; done") + g.sometimes(5, " 2>/dev/null", " >/dev/null 2>&1", " >>app.log 2>&1")
+		reader := g.oneOf("sink", "sink 3", "sort", "grep -v done", "grep -c .", "wc -l", "tail -n 1", "{ sink; "+g.simple()+"; }",
+			"(sink && "+g.simple()+")", "while read -r l; do echo \"<$l>\"; done")
+		stages = append(stages, reader+g.sometimes(5, " 2>/dev/null", " >/dev/null 2>&1", " >>app.log 2>&1"))
 	}
-	return text
+	return strings.Join(stages, " | ")
 }
 
 func (g *generator) command(depth int) string {
