@@ -11,10 +11,10 @@ func (r *rig) hanging() Run {
 	return Run{ID: ask.ID, Ticket: r.do(ask).Ticket, Started: r.now, State: Running, Slow: 10 * time.Minute, Grace: time.Hour}
 }
 
-func (r *rig) endHanging(run Run, code int) Event {
+func (r *rig) endHanging(run Run, code int) {
 	finish := r.finishing(run.Ticket, code)
 	finish.ID = run.ID
-	return r.do(finish)
+	r.do(finish)
 }
 
 func TestWhenARunHangs(t *testing.T) {

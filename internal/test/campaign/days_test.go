@@ -31,20 +31,24 @@ func unreported(r *rig.Rig) map[string]rig.Totals {
 	var rows []struct {
 		Circuit string
 		rig.Totals
-		Outages []struct{}
+		Outages     []struct{ Reason string }
+		OutageCount int `json:"outage_count"`
 	}
 	must(r, json.Unmarshal(r.CB("report", "--json", "--since", "300d").Exits(0).Printed.Bytes(), &rows))
-	reported := map[string]rig.Totals{}
+	reported, unlisted := map[string]rig.Totals{}, map[string]int{}
 	for _, row := range rows {
-		row.Opens = len(row.Outages)
-		reported[row.Circuit] = row.Totals
+		for _, outage := range row.Outages {
+			if outage.Reason != breaker.ReasonOverdue {
+				row.Opens++
+			}
+		}
+		reported[row.Circuit], unlisted[row.Circuit] = row.Totals, row.OutageCount-len(row.Outages)
 	}
 	lacking := map[string]rig.Totals{}
 	for _, c := range r.Circuits() {
 		all, part := c.Totals, reported[c.Name]
-		if part.Opens >= breaker.KeptOutages {
-			part.Opens = all.Opens // the rest have been dropped by right
-		}
+		// An outage that is only counted may have been an opening or a miss.
+		part.Opens += min(max(all.Opens-part.Opens, 0), unlisted[c.Name])
 		if all != part {
 			lacking[c.Name] = rig.Totals{
 				Successes: all.Successes - part.Successes, Failures: all.Failures - part.Failures,
