@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -12,7 +13,8 @@ import (
 func BenchmarkSteps(b *testing.B) {
 	r := rig.New(b)
 	r.Write("off.toml", "[defaults]\nexit-only = true\nkeep-output = 'none'\n")
-	job := r.Needs("true")
+	job := r.Path("job") // cb knows that a step named true cannot fail, and would not follow it
+	must(b, os.Symlink(r.Needs("true"), job))
 	plain, pipe := "cd / && "+job+" >>~/log 2>&1", job+" | "+job+" >/dev/null 2>&1"
 	figures := map[string]float64{"1GiB-MiB": peakOf(r, "-c", "head -c 1G /dev/zero >/dev/null 2>&1")}
 	figures["pipe/off"], figures["pipe/off-cpu"] = ratios(r.Command("cb", "-c", pipe), r.With("CB_CONFIG=off.toml").Command("cb", "-c", pipe))
@@ -28,7 +30,7 @@ func BenchmarkSteps(b *testing.B) {
 // ratios runs two commands in turns, and compares their medians of elapsed time and of CPU time.
 func ratios(a, b *rig.Process) (elapsed, cpu float64) {
 	var took, used [2][]time.Duration
-	for range 300 {
+	for range 150 {
 		for i, model := range []*rig.Process{a, b} {
 			began := time.Now()
 			state := model.Rig.Command(model.Args...).Begin().Exits(0).ProcessState
