@@ -138,6 +138,10 @@ func (l *Line) inspect(file *syntax.File) (mayChange bool) {
 			if n.Background || n.Coprocess {
 				forbid("&")
 			}
+			// bash does not negate such a redirection's failure, and would within the braces of a report.
+			if _, isSimple := n.Cmd.(*syntax.CallExpr); n.Negated && !isSimple && len(n.Redirs) > 0 && l.shell.family == bash {
+				forbid("a ! before a redirected compound command")
+			}
 		case *syntax.CoprocClause:
 			forbid("coproc")
 		case *syntax.Redirect:

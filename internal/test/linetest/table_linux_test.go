@@ -182,6 +182,7 @@ func TestALineThatCbCannotFollowIsJudgedByItsExitCode(t *testing.T) {
 		{line: `broken & wait`, verdict: success},
 		{line: `set -x; broken; job`, verdict: success},
 		{line: `eval :; test -d mount && job`, verdict: "failure 1"},
+		{line: `! [[ -d data ]] >nowhere/log && job; job`, verdict: success, only: "bash"},
 		{line: `job; fi`, verdict: "failure 2"},
 	})
 }
