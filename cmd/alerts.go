@@ -2,12 +2,15 @@ package cmd
 
 import (
 	"cmp"
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"cb/internal/breaker"
+	"cb/internal/client"
 	"cb/internal/config"
+	"cb/internal/host"
 	"cb/internal/notify/outbox"
 	"cb/internal/view/report"
 )
@@ -36,10 +39,18 @@ takes the destinations from the config file, or from --alert and --alert-cmd.`,
 			switch testing := c.Flag("test").Changed; {
 			case o.send && o.drop, testing && (o.send || o.drop || o.json || len(args) > 0):
 				return usageError(c, "--send, --drop and --test do not go together, and --test takes one name")
-			case testing:
+			case testing && a.user == "":
 				return a.testAlerts(o.test)
+			case testing:
+				return a.change(c, nil, 0, func() error { return a.testAlerts(o.test) })
+			case !o.send && !o.drop:
+				return a.listAlerts(o)
 			}
-			return a.alerts(o)
+			err = a.change(c, o.words, 0, func() error { return a.handleAlerts(o) })
+			if o.json && (err == nil || errors.Is(err, exitStatus(exitProblem))) {
+				err = cmp.Or(a.listAlerts(o), err)
+			}
+			return err
 		},
 	}
 	c.Flags().BoolVar(&o.json, "json", false, "print a JSON array")
@@ -51,38 +62,48 @@ takes the destinations from the config file, or from --alert and --alert-cmd.`,
 	return c
 }
 
-func (a *app) alerts(o alertsOptions) error {
-	how := reading
-	if o.send || o.drop {
-		how = alerting
+// withAlerts chooses the circuits that the words stand for and, without words, cb's own records too.
+func (a *app) withAlerts(how access, words []string) (*client.Selection, *config.Admin, error) {
+	chosen, settings, err := a.choose(how, words)
+	if err == nil && len(words) == 0 {
+		err = chosen.AddOwn()
 	}
-	chosen, settings, err := a.choose(how, o.words)
+	return chosen, settings, err
+}
+
+// handleAlerts sends them or drops them.
+func (a *app) handleAlerts(o alertsOptions) error {
+	chosen, settings, err := a.withAlerts(alerting, o.words)
 	if err != nil {
 		return err
 	}
 	dispatcher := outbox.Dispatcher{Sender: a.sender(chosen.Client), Settings: settings}
-	var left int
-	if o.send {
-		left, err = dispatcher.SendAll(chosen)
-	} else if o.drop {
-		err = dispatcher.DropAll(chosen)
+	if o.drop {
+		return dispatcher.DropAll(chosen)
 	}
-	if err != nil || how == alerting && !o.json && left == 0 {
+	if left, err := dispatcher.SendAll(chosen); err != nil || left == 0 {
 		return err
 	}
-	if left > 0 && !o.json {
-		return exitStatus(exitProblem)
-	}
+	return exitStatus(exitProblem)
+}
 
+func (a *app) listAlerts(o alertsOptions) error {
+	var chosen circuits
+	whole, err := a.hostView(o.words)
+	if whole != nil {
+		chosen, whole.Verb = whole, host.Waiting
+	} else if err == nil {
+		chosen, _, err = a.withAlerts(reading, o.words)
+	}
+	if err != nil {
+		return err
+	}
 	printer := view().Alerts()
 	if o.json {
 		printer = report.AlertsJSON(os.Stdout)
 	}
 	unreadable := chosen.Each(printer.Add)
-	if err := cmp.Or(printer.Close(), unreadable); err != nil || left == 0 {
-		return err
-	}
-	return exitStatus(exitProblem)
+	return cmp.Or(printer.Close(), unreadable)
 }
 
 func (a *app) testAlerts(name string) error {

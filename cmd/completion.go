@@ -9,8 +9,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"cb/internal/breaker"
+	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/hint"
+	"cb/internal/host"
 )
 
 func completionCommand() *cobra.Command {
@@ -80,13 +83,17 @@ func (a *app) completeName(c *cobra.Command, args []string, begun string) ([]str
 // waiting at a prompt, so a store that is away gets a moment and no complaint.
 func (a *app) completeNames(_ *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
 	a.flags[config.StoreTimeout], a.log.W = "500ms", io.Discard
-	cl, _, err := a.open(reading)
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
 	var names []string
-	if all, _ := cl.Select(nil); all != nil {
+	switch all, _ := a.read(nil); all := all.(type) {
+	case *client.Selection:
 		names = all.Names
+	case *host.View:
+		_ = all.Each(func(c *breaker.Snapshot) error { // what could be read is still of use
+			if breaker.CheckName(c.Name) == nil && !slices.Contains(names, c.Name) {
+				names = append(names, c.Name)
+			}
+			return nil
+		})
 	}
 	return slices.DeleteFunc(names, func(name string) bool {
 		return !strings.HasPrefix(name, begun) || slices.Contains(args, name)

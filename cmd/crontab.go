@@ -30,10 +30,12 @@ func declareCron(c *cobra.Command) *string {
 	return name
 }
 
-// prepareForCrontabs finds the host's cron, and has garbage collected before it can double the
-// memory that a large crontab takes.
+// limitMemory has garbage collected before it can double the memory that a large crontab takes.
+func limitMemory() { debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), 100<<20)) }
+
+// prepareForCrontabs finds the host's cron.
 func prepareForCrontabs(cronName string) (*daemon.Cron, error) {
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), 100<<20))
+	limitMemory()
 	cron, err := daemon.Find(cronName)
 	if err != nil {
 		return nil, fmt.Errorf("--cron %w", err)

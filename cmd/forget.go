@@ -31,7 +31,7 @@ A circuit that is damaged goes only by its exact name.`,
 			if (idle > 0) == (len(names) > 0) {
 				return usageError(c, "forget takes either names or --idle")
 			}
-			return a.forget(names, idle)
+			return a.change(c, names, 0, func() error { return a.forget(names, idle) })
 		},
 	}
 	c.Flags().String("idle", "", "delete every circuit that is not held, running or in a crontab, and had no call for `TIME`")

@@ -40,7 +40,7 @@ func helpCommand() *cobra.Command {
 var commandGroups = []struct{ heading, names string }{
 	{"Guard a job", "run allow record watchdog"},
 	{"Look", "status ps history report logs alerts"},
-	{"Steer", "hold mute resume reset forget"},
+	{"Steer", "try hold mute resume reset forget"},
 	{"Set up", "crontab config completion"},
 }
 

@@ -52,7 +52,7 @@ which has the time of the last.`,
 }
 
 func (a *app) history(o historyOptions) error {
-	chosen, _, err := a.choose(reading, o.words)
+	chosen, err := a.read(o.words)
 	if err != nil {
 		return err
 	}
@@ -61,9 +61,9 @@ func (a *app) history(o historyOptions) error {
 		timeline = report.TimelineJSON(os.Stdout, proc.CreateUnnamed)
 	}
 	empty := true
-	cut, unreadable := chosen.Entries(o.since, o.failed, func(circuit string, e *breaker.Entry) error {
+	cut, unreadable := chosen.Entries(o.since, o.failed, func(owner, circuit string, e *breaker.Entry) error {
 		empty = false
-		return timeline.Add(circuit, e)
+		return timeline.Add(owner, circuit, e)
 	})
 	if empty && unreadable == nil && !o.json {
 		a.explainEmpty(report.NoEntriesSince(o.failed, o.since))

@@ -44,7 +44,7 @@ such a pattern never shortens a hold.`,
 				return err
 			}
 			wait := c.Flag("wait") // a time of 0 still asks whether a run is going
-			return a.hold(o, wait.Changed && !config.IsOff(wait.Value.String()))
+			return a.change(c, o.words, o.wait, func() error { return a.hold(o, wait.Changed && !config.IsOff(wait.Value.String())) })
 		},
 	}
 	c.Flags().String("for", "", "end the hold after `TIME`")

@@ -48,11 +48,7 @@ cb run --quiet keeps the last 32 KiB of each of the last 10 failures, and
 
 // logs is given 0 if no run was chosen.
 func (a *app) logs(name string, nth int, asJSON bool) error {
-	cl, _, err := a.open(reading)
-	if err != nil {
-		return err
-	}
-	kept, err := cl.Outputs(name)
+	kept, err := a.outputs(name)
 	if err != nil {
 		return err
 	}
@@ -73,6 +69,19 @@ func (a *app) logs(name string, nth int, asJSON bool) error {
 		return missing
 	}
 	return a.printOutput(name, &kept[0])
+}
+
+func (a *app) outputs(name string) ([]store.KeptOutput, error) {
+	if view, err := a.hostView([]string{name}); err != nil {
+		return nil, err
+	} else if view != nil {
+		return view.Outputs()
+	}
+	cl, _, err := a.open(reading)
+	if err != nil {
+		return nil, err
+	}
+	return cl.Outputs(name)
 }
 
 // printOutput gives a program the bytes as they were, and a person text that is safe.

@@ -34,7 +34,7 @@ heard of an outage still hears of its end.`,
 			if err != nil {
 				return err
 			}
-			return a.mute(words, length, reason)
+			return a.change(c, words, 0, func() error { return a.mute(words, length, reason) })
 		},
 	}
 	c.Flags().String("for", "", "end the mute after `TIME`")

@@ -3,6 +3,7 @@ package cmd
 import (
 	"fmt"
 	"os"
+	"time"
 
 	"cb/internal/account"
 	"cb/internal/client"
@@ -31,6 +32,9 @@ func (a *app) source(flags config.Flags) config.Source {
 
 // open opens the store for a subcommand that makes no call.
 func (a *app) open(how access) (*client.Client, *config.Admin, error) {
+	if a.pinned != nil {
+		return a.pinned.client, a.pinned.settings, nil
+	}
 	settings, err := a.source(a.flags).LoadAdmin(how == alerting)
 	if err != nil {
 		return nil, nil, err
@@ -44,9 +48,12 @@ func (a *app) open(how access) (*client.Client, *config.Admin, error) {
 
 // connect gives the client of the store that the settings lead to.
 func (a *app) connect(settings *config.Settings, readOnly bool) (*client.Client, error) {
-	l := settings.Location()
+	return a.connectTo(settings.Location(), settings.StoreTimeout, readOnly)
+}
+
+func (a *app) connectTo(l config.Location, timeout time.Duration, readOnly bool) (*client.Client, error) {
 	cl, err := client.Open(client.Options{
-		Where: l.Where, IsServer: l.IsServer(), Unknown: l.Unknown, Timeout: settings.StoreTimeout, ReadOnly: readOnly, Warn: a.log.Warn,
+		Where: l.Where, IsServer: l.IsServer(), Unknown: l.Unknown, Timeout: timeout, ReadOnly: readOnly, Warn: a.log.Warn,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", l.Setting, err)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cb/internal/breaker"
+	"cb/internal/host"
 	"cb/internal/view/report"
 )
 
@@ -38,21 +39,17 @@ kill its PID. It needs only read permission, and changes nothing.
 }
 
 func (a *app) ps(words []string, asJSON bool) error {
-	cl, _, err := a.open(reading)
+	chosen, noRuns, err := a.running(words)
 	if err != nil {
 		return err
 	}
-	chosen, err := cl.Running(words)
-	if err != nil {
-		return err
-	}
-	if chosen.NoRuns != nil {
-		a.log.Warn(chosen.NoRuns)
+	if noRuns != nil {
+		a.log.Warn(noRuns)
 	}
 	var lines []report.RunLine
 	unreadable := chosen.Each(func(c *breaker.Snapshot) error {
 		for _, r := range c.Runs {
-			lines = append(lines, report.RunLine{Run: r, Trial: c.IsTrial(&r), Observed: c.Observed, Now: c.Now})
+			lines = append(lines, report.RunLine{Run: r, Owner: c.Owner, Trial: c.IsTrial(&r), Observed: c.Observed, Now: c.Now})
 		}
 		return nil
 	})
@@ -60,8 +57,27 @@ func (a *app) ps(words []string, asJSON bool) error {
 	if asJSON {
 		return cmp.Or(report.RunsJSON(os.Stdout, lines), unreadable)
 	}
-	if len(lines) == 0 && unreadable == nil && chosen.NoRuns == nil {
+	if len(lines) == 0 && unreadable == nil && noRuns == nil {
 		a.explainEmpty("no run is going")
 	}
 	return cmp.Or(view().Runs(lines), unreadable)
+}
+
+// running chooses the circuits that have runs in flight. noRuns says why those could not be read.
+func (a *app) running(words []string) (_ circuits, noRuns, _ error) {
+	if view, err := a.hostView(words); err != nil {
+		return nil, nil, err
+	} else if view != nil {
+		view.Verb = host.Running
+		return view, nil, nil
+	}
+	cl, _, err := a.open(reading)
+	if err != nil {
+		return nil, nil, err
+	}
+	chosen, err := cl.Running(words)
+	if err != nil {
+		return nil, nil, err
+	}
+	return chosen, chosen.NoRuns, nil
 }

@@ -66,7 +66,7 @@ func (a *app) report(o reportOptions) error {
 	if o.html {
 		time.Local = time.UTC // a page is read in many zones, and its days are those of UTC
 	}
-	chosen, _, err := a.choose(reading, o.words)
+	chosen, err := a.read(o.words)
 	if i := slices.IndexFunc(o.words, looksLikeAFile); o.html && i >= 0 && errors.Is(err, client.ErrUnknown) {
 		return hint.With(err, "the page goes to stdout, so write cb report --html >%s", human.ShellWords(o.words[i]))
 	} else if err != nil {
@@ -91,7 +91,7 @@ func (a *app) report(o reportOptions) error {
 		return unreadable
 	}
 	if empty && !o.json && !o.html {
-		a.log.Printf("no circuits in the store %s", chosen.Client)
+		a.log.Printf("no circuits in the store %s", chosen)
 	}
 	return cmp.Or(printer.Close(), unreadable)
 }

@@ -26,7 +26,7 @@ outage is sent as an alert. A pattern and --all spare circuits that are held.`,
 			if all == (len(names) > 0) {
 				return usageError(c, "reset takes either names or --all")
 			}
-			return a.reset(names)
+			return a.change(c, names, 0, func() error { return a.reset(names) })
 		},
 	}
 	c.Flags().BoolVar(&all, "all", false, "close every circuit that is not held")

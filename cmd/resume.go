@@ -21,7 +21,7 @@ to end that too, use cb reset.`,
 			if err != nil {
 				return err
 			}
-			return a.resume(words)
+			return a.change(c, words, 0, func() error { return a.resume(words) })
 		},
 	}
 }

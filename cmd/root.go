@@ -13,6 +13,7 @@ import (
 	"cb/internal/config"
 	"cb/internal/console"
 	"cb/internal/hint"
+	"cb/internal/host"
 	"cb/internal/job/proc"
 )
 
@@ -22,6 +23,8 @@ type app struct {
 	log     console.Log
 	signals *proc.Signals
 	streams proc.Streams
+	user    string  // from --user
+	pinned  *pinned // set only in an agent
 }
 
 // Main runs the command line and returns its exit code.
@@ -39,6 +42,9 @@ func Main() int {
 func (a *app) execute(args []string) error {
 	if len(args) > 1 && args[0] == "-c" {
 		return a.shell()
+	}
+	if len(args) == 1 && args[0] == host.AgentFlag {
+		return a.agent()
 	}
 	if len(args) > 0 && args[0] == "run" {
 		if flags, command, err := config.ParseRun(args[1:]); err == nil {
@@ -89,12 +95,12 @@ for failing.`,
 	root.SetFlagErrorFunc(flagError)
 	root.SetUsageFunc(usage)
 	root.SetHelpCommand(helpCommand())
-	root.AddCommand(
-		a.runCommand(), a.allowCommand(), a.recordCommand(), a.watchdogCommand(),
+	root.AddCommand(a.runCommand(), a.allowCommand(), a.recordCommand(), a.crontabCommand(), a.configCommand(), completionCommand())
+	root.AddCommand(a.withUser(
+		a.watchdogCommand(), a.tryCommand(),
 		a.statusCommand(), a.psCommand(), a.historyCommand(), a.reportCommand(), a.logsCommand(), a.alertsCommand(),
 		a.holdCommand(), a.muteCommand(), a.resumeCommand(), a.resetCommand(), a.forgetCommand(),
-		a.crontabCommand(), a.configCommand(), completionCommand(),
-	)
+	)...)
 	a.completeSettings(root)
 	return root
 }

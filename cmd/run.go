@@ -61,5 +61,6 @@ func (a *app) run(args []string) error {
 		return err
 	}
 	run.Args, run.Command, run.Directory, run.Secrets = args, command, directory, secrets
+	heedTry(run)
 	return ending(run.Run())
 }

@@ -39,6 +39,7 @@ func (a *app) shell() error {
 	}
 	if err == nil && guarded != nil {
 		guarded.Args, guarded.LineIndex = args, len(shell)+1
+		heedTry(guarded)
 		return ending(guarded.Run())
 	}
 	if err != nil {
@@ -96,8 +97,11 @@ func (a *app) lineCall(line string, shell []string) (_ *call.Call, err error) {
 	if name == "" {
 		return nil, badName
 	}
-	if err != nil || settings.Location().IsOutOfReach() && !settings.RequireStore {
+	if err != nil {
 		return nil, err
+	}
+	if settings.Location().IsOutOfReach() && !settings.RequireStore {
+		return nil, errors.New("this user has no folder for a state file; cb setup, as root, makes one")
 	}
 	guarded, err := a.callWith(settings, name)
 	if err != nil {

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -71,17 +72,17 @@ only read permission, and changes nothing. RECENT has the newest outcome last:
 }
 
 func (a *app) status(o statusOptions) error {
-	chosen, _, unknown := a.choose(reading, o.words)
-	if chosen == nil || unknown != nil && len(chosen.Names) == 0 && !o.json {
+	chosen, unknown := a.read(o.words)
+	if chosen == nil {
 		return unknown
 	}
-	printer := a.statusPrinter(o, chosen.Client)
+	printer := a.statusPrinter(o, chosen)
 	var problems []string
 	found, listed := 0, 0
 	unreadable := chosen.Each(func(c *breaker.Snapshot) error {
 		found++
 		if problem := c.Problem(o.maxAge); o.check && problem != breaker.NoProblem {
-			problems = append(problems, c.Name+": "+report.Problem(c, problem))
+			problems = append(problems, report.FullName(c)+": "+report.Problem(c, problem))
 		}
 		if o.failing && !c.Failing() {
 			return nil
@@ -89,15 +90,16 @@ func (a *app) status(o statusOptions) error {
 		listed++
 		return printer.Add(c)
 	})
-	if found == 0 && unreadable != nil {
-		return unreadable
+	failure := cmp.Or(unreadable, unknown)
+	if found == 0 && failure != nil && (!o.json || !errors.Is(failure, client.ErrUnknown)) {
+		return failure
 	}
-	if err := cmp.Or(printer.Close(), unreadable, unknown); err != nil {
+	if err := cmp.Or(printer.Close(), failure); err != nil {
 		return err
 	}
 
 	if found == 0 && (o.check || !o.json && !o.prometheus) {
-		a.log.Printf("no circuits in the store %s", chosen.Client)
+		a.log.Printf("no circuits in the store %s", chosen)
 	} else if listed == 0 && !o.json && !o.prometheus {
 		a.explainEmpty("no circuit is failing")
 	}
@@ -110,7 +112,7 @@ func (a *app) status(o statusOptions) error {
 	return nil
 }
 
-func (a *app) statusPrinter(o statusOptions, cl *client.Client) report.Printer {
+func (a *app) statusPrinter(o statusOptions, store fmt.Stringer) report.Printer {
 	switch {
 	case o.json:
 		return report.CircuitsJSON(os.Stdout)
@@ -119,7 +121,7 @@ func (a *app) statusPrinter(o statusOptions, cl *client.Client) report.Printer {
 	case !isOneName(o.words):
 		return view().Table()
 	case a.flags.Has(config.Store):
-		return view().Full("--store", cl.String())
+		return view().Full("--store", store.String())
 	case a.flags.Has(config.FileFlag):
 		return view().Full("--config", a.flags[config.FileFlag])
 	}

@@ -4,65 +4,81 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
-	"cb/internal/breaker"
+	"cb/internal/client"
 	"cb/internal/config"
-	"cb/internal/cron/jobs"
-	"cb/internal/notify/alert"
+	"cb/internal/cron/daemon"
+	"cb/internal/notify/outbox"
 	"cb/internal/watchdog"
 )
 
 func (a *app) watchdogCommand() *cobra.Command {
-	var system bool
+	var o watchdog.Options
 	var cron *string
 	c := &cobra.Command{
 		Use:   "watchdog [flags] [FILE...]",
 		Short: "Report the jobs that did not run",
 		Long: `Give each circuit the times of its crontab line as a schedule, report those that
-are overdue, and send the alerts that wait. Read FILE, or else what crontab -l
-prints. It is one pass, for a crontab line of its own, and prints only news.`,
+are overdue, tell of cb's own trouble, and send the alerts that wait. Read FILE,
+or else what crontab -l prints; with whole-host, every crontab. It is one pass,
+which cb setup has run every five minutes, and prints only news.`,
 		Example: `  cb watchdog
   cb watchdog --ping https://hc.example.com/UUID /etc/crontab /etc/cron.d/*`,
 		RunE: func(c *cobra.Command, files []string) error {
 			if slices.Contains(files, "") {
 				return usageError(c, "the name of a FILE is empty")
 			}
-			if len(files) == 0 {
-				files = []string{jobs.Installed}
-			}
-			return a.watchdog(files, *cron, system)
+			o.Files, o.User, o.IsAttended = files, a.user, term.IsTerminal(2)
+			return a.watchdog(o, *cron)
 		},
 	}
-	c.Flags().BoolVar(&system, "system", false, systemHelp)
+	c.Flags().BoolVar(&o.System, "system", false, systemHelp)
 	cron = declareCron(c)
 	a.flags.Declare(c.Flags(), config.Watchdog)
 	return c
 }
 
-func (a *app) watchdog(files []string, cronName string, system bool) error {
+func (a *app) watchdog(o watchdog.Options, cronName string) error {
 	cron, err := prepareForCrontabs(cronName)
 	if err != nil {
 		return err
 	}
-	cl, settings, err := a.open(alerting)
+	source := a.source(a.flags)
+	settings, mistake := source.LoadAdmin(true)
+	if mistake != nil {
+		if settings, err = source.FlagsAlone(); err != nil {
+			return err
+		}
+	} else if err := a.checkUser(settings.IsWholeHost()); err != nil {
+		return err
+	}
+	for _, warning := range settings.MissingSecrets() {
+		a.log.Warn(warning)
+	}
+	w, err := a.newWatchdog(cron, settings)
 	if err != nil {
 		return err
 	}
-	_ = settings.File.KeepCopy() // the pass warns of each mistake that matters to it
-	sender := a.sender(cl)
-	sender.Gather = true
-	w := watchdog.Watchdog{Client: cl, Cron: cron, Settings: settings, Sender: sender, Log: a.log}
-	err = w.Pass(files, system)
+	if mistake != nil {
+		w.PassWithoutConfig(o, source.Path(), mistake)
+		return exitStatus(exitError)
+	}
+	if isComplete, err := w.Pass(o); isComplete || err != nil {
+		return err
+	}
+	return exitStatus(exitError)
+}
 
-	result := alert.Result{Outcome: breaker.Success}
-	if err != nil {
-		result = alert.Result{Outcome: breaker.Failure, ExitCode: exitError, Line: err.Error()}
+func (a *app) newWatchdog(cron *daemon.Cron, settings *config.Admin) (_ *watchdog.Watchdog, err error) {
+	w := &watchdog.Watchdog{Cron: cron, Settings: settings, Log: a.log}
+	w.Connect = func(l config.Location) (*client.Client, error) { return a.connectTo(l, settings.StoreTimeout, false) }
+	w.NewSender = func(cl *client.Client) *outbox.Sender {
+		sender := a.sender(cl)
+		sender.Gather = true
+		return sender
 	}
-	pings := alert.NewPings(settings.Monitors)
-	pings.End(cl.Caller().ID, result)
-	_, missed := pings.Wait()
-	for _, warning := range missed {
-		a.log.Warn(warning)
-	}
-	return err
+	w.Client, err = w.Connect(settings.Location())
+	w.Sender = w.NewSender(w.Client)
+	return w, err
 }

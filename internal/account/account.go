@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/user"
 	"strconv"
+	"syscall"
 )
 
 // User is an account. One that was not found has no Home.
@@ -34,6 +35,18 @@ func Named(name string) (User, error) {
 // Current is the user whose rights cb has. It does not go by $USER or $HOME, which differ
 // between cron, sudo and a login.
 func Current() User { return WithID(os.Geteuid()) }
+
+// Credential gives the user's IDs and groups, for a process that root starts.
+func (u User) Credential() *syscall.Credential {
+	c := &syscall.Credential{Uid: uint32(u.ID), Gid: uint32(u.Group)}
+	groups, _ := (&user.User{Username: u.Name, Gid: strconv.Itoa(u.Group)}).GroupIds() // without them it has fewer rights
+	for _, group := range groups {
+		if id, err := strconv.ParseUint(group, 10, 32); err == nil {
+			c.Groups = append(c.Groups, uint32(id))
+		}
+	}
+	return c
+}
 
 func convert(found *user.User) User {
 	id, _ := strconv.Atoi(found.Uid) // these are numbers on every system that cb runs on

@@ -47,19 +47,21 @@ type Relay struct {
 	IsQuiet bool // the circuit is held or muted, so only an end is told
 }
 
-// Relay gives the op for a snapshot of another user's circuit, without its caller. It reports false
-// if the circuit's incident has not ended, and yet there is nothing to say of it.
-func (s *Snapshot) Relay() (op Relay, _ bool) {
-	op = Relay{Facts: s.Facts(s.Now), Event: EventRecovered, IsQuiet: s.Mute.Active(s.Now) || s.Hold.Active(s.Now)}
-	if facts, isOverdue := s.OverdueFacts(); s.Outage.Active() {
+// Relay gives the op for a snapshot of another user's circuit, without its caller and its owner.
+func (s *Snapshot) Relay() Relay {
+	op := Relay{Facts: s.Facts(s.Now), Event: EventRecovered, IsQuiet: s.Mute.Active(s.Now) || s.Hold.Active(s.Now)}
+	switch facts, isOverdue := s.OverdueFacts(); {
+	case s.Outage.Active():
 		op.Of = Failing
-	} else if isOverdue {
+	case isOverdue:
 		op.Of, op.Facts = Overdue, facts
-	} else if s.LastReset.After(s.LastSuccess) {
+	case s.Incident.Kind != "": // it has not ended, and yet there is nothing to say of it
+		op.Of, op.IsQuiet = s.Incident.Kind, true
+	case s.LastReset.After(s.LastSuccess):
 		op.Event, op.Facts.LineGone = EventReset, s.Latest.Reason == ReasonLineGone
 	}
-	op.Facts.Relayed, op.Facts.Job.Owner = s.Name, s.Owner
-	return op, op.Of != "" || s.Incident.Kind == ""
+	op.Facts.Relayed = s.Name
+	return op
 }
 
 func (op *Relay) apply(ev *Event, now time.Time) {

@@ -16,6 +16,8 @@ type Review struct {
 	Caller
 	Runs []Run // those that are going, oldest first
 	Hung []Run // those of them that [Snapshot.Hung] gives
+
+	IsUnseen bool // nobody reads what this watchdog prints, so that is left to another
 }
 
 // NeedsReview reports whether a Review might change anything.
@@ -94,7 +96,7 @@ func (op *Review) tellOverdue(ev *Event, facts Facts, isNews bool) {
 			toRemind = append(toRemind, d)
 		}
 	}
-	ev.Reminder = in.notice(Console).Of != Overdue || isStale(c.silence(now))
+	ev.Reminder = !op.IsUnseen && (in.notice(Console).Of != Overdue || isStale(c.silence(now)))
 	if !ev.Reminder && len(toTell)+len(toRemind) == 0 {
 		return
 	}

@@ -4,6 +4,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -25,6 +26,9 @@ type Client struct {
 	Timeout time.Duration // for each use of the store
 	Host    string
 	Local   bool // the store is a file, so its runs are on this machine
+
+	// Covers, if it is set, hides every other circuit from a selection.
+	Covers func(name string) bool
 }
 
 // Options say which store to open, and how.
@@ -41,7 +45,7 @@ type Options struct {
 func Open(o Options) (_ *Client, err error) {
 	cl := &Client{Timeout: o.Timeout, Local: !o.IsServer}
 	cl.Host, _ = os.Hostname() // history can do without
-	options := store.Options{ReadOnly: o.ReadOnly, Warn: func(err error) { o.Warn(cl.Named(err)) }}
+	options := store.Options{ReadOnly: o.ReadOnly, Warn: func(err error) { o.Warn(cl.Named(err)) }, AfterDamage: noteDamage}
 	switch {
 	case o.Unknown != nil:
 		cl.Store = file.Unavailable(o.Unknown)
@@ -53,6 +57,13 @@ func Open(o Options) (_ *Client, err error) {
 		}
 	}
 	return cl, nil
+}
+
+// DamageRecord has the last damage of a state file as its LastError, for the watchdog to tell.
+const DamageRecord = OwnPrefix + "damage"
+
+func noteDamage(summary string) store.Change {
+	return store.Change{Name: DamageRecord, Op: &breaker.Complain{Text: summary, IsSilent: true}}
 }
 
 // ServerName gives a server's URL without its user and password, so that it is the same for all
@@ -132,5 +143,15 @@ func (cl *Client) Read(ctx context.Context, names ...string) (store.Listing, err
 // Names lists the circuits that have a record, without cb's own records.
 func (cl *Client) Names() ([]string, error) {
 	names, err := ask(context.Background(), cl, cl.Store.Names)
-	return slices.DeleteFunc(names, isOwn), err
+	return slices.DeleteFunc(names, cl.hides), err
+}
+
+func (cl *Client) hides(name string) bool { return isOwn(name) || cl.Covers != nil && !cl.Covers(name) }
+
+// Unwritable says why a change would fail, if that is plain without making one.
+func (cl *Client) Unwritable() error {
+	view, err := ask(context.Background(), cl, func(ctx context.Context) (store.View, error) {
+		return cl.Store.Query(ctx, store.Query{Name: DamageRecord})
+	})
+	return cmp.Or(err, cl.Named(view.Unwritable))
 }

@@ -15,8 +15,8 @@ const historiesAtOnce = 50
 
 // Entries shows visit the history of each circuit, or only its failures. It leaves out what is
 // older than since, and does not read a history that has nothing newer. It returns the circuits
-// that have had entries in that period which are no longer kept.
-func (s *Selection) Entries(since past.When, onlyFailures bool, visit func(circuit string, e *breaker.Entry) error) (cut []string, _ error) {
+// that have had entries in that period which are no longer kept. The owner is "", as in a snapshot.
+func (s *Selection) Entries(since past.When, onlyFailures bool, visit func(owner, circuit string, e *breaker.Entry) error) (cut []string, _ error) {
 	var names []string
 	var from time.Time
 	ever := map[string]int{} // how many entries of the wanted kind each has had
@@ -58,7 +58,7 @@ func (s *Selection) Entries(since past.When, onlyFailures bool, visit func(circu
 				if entries[j].Time.Before(from) {
 					continue
 				}
-				if err := visit(batch[i], &entries[j]); err != nil {
+				if err := visit("", batch[i], &entries[j]); err != nil {
 					return nil, err
 				}
 			}

@@ -13,7 +13,7 @@ import (
 )
 
 func (f fixture) entries(words string, since time.Duration, onlyFailures bool) (found []string) {
-	_, err := f.choose(words).Entries(past.When{Ago: since}, onlyFailures, func(circuit string, e *breaker.Entry) error {
+	_, err := f.choose(words).Entries(past.When{Ago: since}, onlyFailures, func(_, circuit string, e *breaker.Entry) error {
 		found = append(found, fmt.Sprint(circuit, ":", e.Outcome))
 		return nil
 	})
@@ -46,7 +46,7 @@ func TestEntriesKeepToTheirCircuitsAcrossBatches(t *testing.T) {
 func TestEntriesStopAtTheVisitorsError(t *testing.T) {
 	f := newFixture(t, "a b")
 	full, visits := errors.New("full"), 0
-	_, err := f.choose("").Entries(past.When{}, false, func(string, *breaker.Entry) error {
+	_, err := f.choose("").Entries(past.When{}, false, func(string, string, *breaker.Entry) error {
 		visits++
 		return full
 	})

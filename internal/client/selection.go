@@ -51,7 +51,7 @@ func (cl *Client) Select(words []string) (*Selection, error) {
 	s.readRuns(words)
 	existing = slices.AppendSeq(existing, maps.Keys(s.runs))
 	slices.Sort(existing)
-	s.Names = slices.DeleteFunc(slices.Compact(existing), isOwn)
+	s.Names = slices.DeleteFunc(slices.Compact(existing), cl.hides)
 	if len(words) == 0 {
 		return s, nil
 	}
@@ -78,6 +78,15 @@ func (cl *Client) SelectOwn(prefix string) (*Selection, error) {
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return !isOwn(name) || !strings.HasPrefix(name, prefix) })
 	return &Selection{Client: cl, Names: names, exact: slices.Clone(names)}, nil
+}
+
+// AddOwn adds cb's own records to a selection of all circuits, for the alerts that wait in them.
+func (s *Selection) AddOwn() error {
+	own, err := s.SelectOwn("")
+	if err == nil && s.Covers == nil {
+		s.Names = slices.Sorted(slices.Values(append(s.Names, own.Names...)))
+	}
+	return err
 }
 
 // recorded gives at least those names with a record that the words can stand for.
@@ -109,7 +118,7 @@ func (s *Selection) readRuns(words []string) {
 	runs, s.NoRuns = s.Runs(context.Background(), only)
 	s.runs = map[string][]breaker.Run{}
 	for _, r := range runs {
-		if !isOwn(r.Circuit) {
+		if !s.hides(r.Circuit) {
 			s.runs[r.Circuit] = append(s.runs[r.Circuit], r)
 		}
 	}

@@ -9,6 +9,8 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"syscall"
@@ -216,3 +218,21 @@ func (f *File) Check(circuit Circuit) (*Settings, error) {
 
 // HasTable reports whether any of the tables applies to the circuit.
 func (c Circuit) HasTable(tables []string) bool { return slices.ContainsFunc(tables, c.takes) }
+
+// OwnAlerting is Alerting for what is about no circuit of the store, with the flags first.
+func (s *Admin) OwnAlerting() *Settings {
+	settings, _ := s.Alerting(Circuit{Name: "*"}) // the file's mistake is trouble of its own
+	if len(s.Settings.Destinations()) > 0 {
+		settings.Alerts, settings.AlertCommand = s.Alerts, s.AlertCommand
+	}
+	return settings
+}
+
+// FlagsAlone is LoadAdmin as if there were no config file.
+func (src Source) FlagsAlone() (*Admin, error) {
+	flags := Flags{}
+	maps.Copy(flags, src.Flags)
+	flags[FileFlag] = os.DevNull
+	src.Flags = flags
+	return src.LoadAdmin(false)
+}

@@ -30,6 +30,7 @@ type File struct {
 
 	path     value
 	store    value
+	host     value // whole-host
 	defaults section
 	circuits map[string]section
 	names    []string // of the circuits' tables, in the file's order
@@ -55,12 +56,18 @@ func (src Source) locate() (path value, named bool, err error) {
 	} else {
 		path.source = fromDefault
 		path.text, err = defaultPath(src.Getenv, "XDG_CONFIG_HOME", ".config", "config.toml")
+		if os.Geteuid() == 0 && (err != nil || !exists(path.text)) {
+			path.text, err = HostFile, nil
+		}
 	}
 	return path, named, err
 }
 
 // Open finds and reads the config file, with all its tables.
 func (src Source) Open() (*File, error) { return src.open(func(string) bool { return true }) }
+
+// Path gives where the file is, or would be.
+func (f *File) Path() string { return f.source.Path() }
 
 // With gives the same file for a command that has another environment.
 func (f *File) With(getenv func(name string) string) *File {

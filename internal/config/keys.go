@@ -110,11 +110,13 @@ func (f *File) readTop(st statement) (err error) {
 	v := value{source: fromFileTop, key: strings.Join(st.path, "."), path: f.path.text, line: st.line}
 	_, isSetting := find(st.path[len(st.path)-1])
 	switch {
+	case canonical(v.key) == wholeHost && st.value != nil:
+		return f.readWholeHost(st, v)
 	case canonical(v.key) != Store && isSetting:
 		return hint.With(fmt.Errorf("%s is in no table that takes it", v.place()), "put it under [defaults] or [circuit.NAME]")
 	case canonical(v.key) != Store || st.value == nil:
-		unknown := hint.With(fmt.Errorf("%s:%d: unknown key or table %.60q", v.path, v.line, v.key), "the file takes store, [defaults] and [circuit.NAME]")
-		return hint.Near(unknown, st.path[0], []string{Store, defaultsTable, circuitTable})
+		unknown := hint.With(fmt.Errorf("%s:%d: unknown key or table %.60q", v.path, v.line, v.key), "the file takes store, whole-host, [defaults] and [circuit.NAME]")
+		return hint.Near(unknown, st.path[0], []string{Store, wholeHost, defaultsTable, circuitTable})
 	case f.store.line != 0:
 		return fmt.Errorf("%s repeats line %d", v.place(), f.store.line)
 	}
@@ -158,6 +160,8 @@ func (s *section) set(st statement, v value) (err error) {
 	setting, known := find(v.key)
 	earlier, repeated := s.values[setting.Name]
 	switch {
+	case canonical(st.path[len(st.path)-1]) == wholeHost:
+		return hint.With(fmt.Errorf("%s is not a key of a table", v.place()), "move it above the first table")
 	case !known || st.value == nil:
 		v.key = fmt.Sprintf("%.60q", v.key)
 		return hint.Near(fmt.Errorf("%s is an unknown key", v.place()), canonical(st.path[len(st.path)-1]), keys())

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -55,20 +56,37 @@ func (l Location) IsOutOfReach() bool {
 	if !l.Default || l.Unknown != nil {
 		return l.Default
 	}
-	for path := l.Where; ; path = filepath.Dir(path) {
-		if info, err := os.Stat(path); err == nil {
-			return path != l.Where && (!info.IsDir() || unix.Access(path, unix.W_OK|unix.X_OK) != nil)
-		} else if path == "/" {
-			return true
+	path, info := nearest(l.Where)
+	return path != l.Where && (!info.IsDir() || unix.Access(path, unix.W_OK|unix.X_OK) != nil)
+}
+
+// nearest gives a path if it exists, and otherwise the nearest above it that does.
+func nearest(path string) (string, fs.FileInfo) {
+	for ; ; path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil || path == "/" {
+			return path, info
 		}
 	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 const stateFile = "state.db"
 
 // InStateFolder gives the path of a file in the caller's own folder, where the default store is.
+// That is the usual one if it has a state file, and otherwise one that root has made for the user.
 func (src Source) InStateFolder(name string) (string, error) {
-	return defaultPath(src.Getenv, "XDG_STATE_HOME", ".local/state", name)
+	usual, err := defaultPath(src.Getenv, "XDG_STATE_HOME", ".local/state", stateFile)
+	if (err != nil || !exists(usual)) && hasHostFolder(os.Geteuid()) {
+		return filepath.Join(HostFolder(os.Geteuid()), name), nil
+	}
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(filepath.Dir(usual), name), nil
 }
 
 // defaultPath follows the XDG rules, by which a relative folder counts as unset.

@@ -21,6 +21,11 @@ func (s *Settings) Warnings() (warnings []error) {
 	if s.mistake != nil {
 		warnings = append(warnings, fmt.Errorf("%w; going by the last copy of the file that had no mistake", s.mistake))
 	}
+	return append(warnings, s.MissingSecrets()...)
+}
+
+// MissingSecrets says which URLs could not be found where they are kept.
+func (s *Settings) MissingSecrets() (warnings []error) {
 	for _, d := range s.Alerts {
 		if d.Problem != nil {
 			warnings = append(warnings, s.inForce[Alert].errorf("%w", d.Problem))

@@ -4,17 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"cb/internal/breaker"
-	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
 	"cb/internal/cron/jobs"
@@ -22,86 +21,63 @@ import (
 	"cb/store"
 )
 
-// plan is what the crontabs and the config file say about schedules.
+// plan is what the crontabs and the config file say about the schedules in one store.
 type plan struct {
-	// owner begins the key of each of this watchdog's crontabs. It has the user too, since each
-	// user's watchdog takes other lines of /etc/crontab.
-	owner string
+	// A schedule's key is that of its crontab, after the host and the user. Each user's watchdog
+	// takes other lines of /etc/crontab.
+	host, user string
+	isOneHosts bool // the store is a file, so a key is this host's whatever name it had then
 
 	schedules map[string][]wanted      // by circuit; one for each crontab that calls it
 	unwatched map[string]string        // by circuit: why a line that calls it is left out
 	complete  map[string]bool          // by the key of each crontab in the pass: whether cron takes all its lines
 	crontabs  map[string]*jobs.Crontab // by key: those that could be read and trusted
-	leftOut   []leftOut
-	keepsZone bool // cron's zone is only a guess, so one that is stored is better
-	warn      func(error)
+	keepsZone bool                     // cron's zone is only a guess, so one that is stored is better
 }
 
-// leftOut is a line of this user's that has a circuit, and that the watchdog does not watch.
-type leftOut struct {
-	crontab string // its key, as in a schedule
-	place   string // the crontab's name and the line's number, for people
-	text    string // the whole line, which may hold a secret
-	reason  string
+// tableOf gives the key of the crontab from which a circuit has its schedule, if that is one of this user's.
+func (p *plan) tableOf(c *breaker.Circuit) (key string, isOwn bool) {
+	host, rest, _ := strings.Cut(c.Schedule.Crontab, " ")
+	user, key, hasKey := strings.Cut(rest, " ")
+	return key, hasKey && user == p.user && (host == p.host || p.isOneHosts)
 }
 
 // wanted is the schedule that one crontab, or a table of the config file, gives a circuit.
 type wanted struct {
 	op       breaker.SetSchedule
 	settings func() *config.Settings // gives nil if they can no longer be read
+	table    string                  // the key of the crontab
 	line     *crontab.Line           // nil for a table
 	lines    []*jobs.Job             // all that call the circuit
 }
 
 // readPlan gives a plan of what it could read, beside any error.
-func (w *Watchdog) readPlan(sources []string, system bool) (*plan, error) {
+func (w *Watchdog) readPlan(crontabs []*jobs.Crontab) (*plan, error) {
 	p := &plan{
-		owner:     fmt.Sprint(w.Client.Host, " ", os.Geteuid(), " "),
+		host: w.Client.Host, user: strconv.Itoa(os.Geteuid()), isOneHosts: w.Client.Local,
 		schedules: map[string][]wanted{}, unwatched: map[string]string{}, complete: map[string]bool{},
-		crontabs: map[string]*jobs.Crontab{}, keepsZone: w.Cron.Hidden, warn: w.Log.WarnOnce(),
+		crontabs: map[string]*jobs.Crontab{}, keepsZone: w.Cron.Hidden,
 	}
-	var crontabs []*jobs.Crontab
 	var failures []error
-	reader := jobs.NewReader(w.Cron, w.Settings.Flags, w.Settings.Location(), client.ServerName)
-	for _, source := range sources {
-		tab, err := reader.Read(source, system)
-		for _, line := range tab.Lines {
-			line.Problems = nil // they can take a third of a pass's memory, and tab has what follows from them
-		}
-		key := p.owner + tab.Key
-		p.complete[key] = errors.Is(err, jobs.ErrNoCrontab) || err == nil && tab.Untrusted == "" && tab.Ignored == nil && tab.Refused == ""
-		switch {
-		case errors.Is(err, jobs.ErrNoCrontab), errors.Is(err, jobs.ErrNoProgram):
-		case err != nil:
-			failures = append(failures, err)
-		case tab.Untrusted != "":
-			p.warn(errors.New("a crontab is left out: " + tab.Untrusted))
-		default:
-			crontabs, p.crontabs[key] = append(crontabs, tab), tab
-		}
-	}
 	zone := sync.OnceValues(func() (string, error) { return w.cronZone(crontabs) })
 	for _, tab := range crontabs {
-		for _, warning := range tab.Warnings() {
-			p.warn(warning)
+		if p.complete[tab.Key] = tab.Untrusted == "" && tab.Ignored == nil && tab.Refused == ""; tab.Untrusted != "" {
+			continue
 		}
+		p.crontabs[tab.Key] = tab
 		if err := w.addCrontab(p, tab, zone); err != nil {
-			p.complete[p.owner+tab.Key], failures = false, append(failures, err)
+			p.complete[tab.Key], failures = false, append(failures, err)
 		}
 	}
-	w.addTables(p)
 	return p, errors.Join(failures...)
 }
 
 func (w *Watchdog) addCrontab(p *plan, tab *jobs.Crontab, cronZone func() (string, error)) error {
-	key, jobsOf := p.owner+tab.Key, map[string][]*jobs.Job{}
+	jobsOf := map[string][]*jobs.Job{}
 	for _, job := range tab.Jobs {
-		if job.IsOwn && job.HasCircuit && job.Unwatched != "" {
-			p.leftOut = append(p.leftOut, leftOut{key, fmt.Sprintf("%s, line %d", tab.Name, job.Number), job.Text, job.Unwatched})
-		}
 		name, err := w.circuitOf(job)
 		if _, bad := errors.AsType[*store.UnreadableError](err); bad { // the pass reports it when it comes to the circuit
-			p.complete[p.owner+tab.Key] = false
+			p.complete[tab.Key] = false
 			continue
 		}
 		if err != nil {
@@ -124,8 +100,8 @@ func (w *Watchdog) addCrontab(p *plan, tab *jobs.Crontab, cronZone func() (strin
 	}
 	for name, lines := range jobsOf {
 		op := scheduleOfLines(lines, zone, time.Now())
-		op.Crontab = key
-		p.schedules[name] = append(p.schedules[name], wanted{op, lines[0].Settings, lines[0].Line, lines})
+		op.Crontab = p.host + " " + p.user + " " + tab.Key
+		p.schedules[name] = append(p.schedules[name], wanted{op, lines[0].Settings, tab.Key, lines[0].Line, lines})
 	}
 	return nil
 }
@@ -164,9 +140,7 @@ func (w *Watchdog) cronZone(crontabs []*jobs.Crontab) (string, error) {
 func (w *Watchdog) addTables(p *plan) {
 	for _, name := range w.Settings.File.Scheduled() {
 		settings, err := w.Settings.File.Settings(config.Flags{}, config.Run, config.Circuit{Name: name})
-		if err != nil {
-			p.warn(err)
-		} else if settings.Schedule != nil && p.schedules[name] == nil {
+		if err == nil && settings.Schedule != nil && p.schedules[name] == nil { // a mistake is told as the file's
 			op := breaker.SetSchedule{Timetable: *settings.Schedule, Grace: settings.WholeGrace(), Version: hash(settingText(settings.Schedule, settings.WholeGrace())), Explicit: true}
 			p.schedules[name] = []wanted{{op: op, settings: func() *config.Settings { return settings }}}
 		}
@@ -179,7 +153,13 @@ func (p *plan) find(c *breaker.Circuit) *wanted {
 	if len(all) == 0 {
 		return nil
 	}
-	return &all[max(slices.IndexFunc(all, func(w wanted) bool { return w.op.Crontab == c.Schedule.Crontab }), 0)]
+	return &all[max(slices.IndexFunc(all, func(w wanted) bool { return p.isSourceOf(c, &w) }), 0)]
+}
+
+// isSourceOf reports whether the circuit has its schedule from that crontab.
+func (p *plan) isSourceOf(c *breaker.Circuit, w *wanted) bool {
+	key, isOwn := p.tableOf(c)
+	return isOwn && w.line != nil && w.table == key
 }
 
 // scheduleOf gives nil if there is no schedule to set. A line that has a mistake is left out, but
@@ -190,38 +170,39 @@ func (p *plan) scheduleOf(c *breaker.Circuit) *breaker.SetSchedule {
 		return nil
 	}
 	lines := func(t breaker.Timetable) int { return strings.Count(t.Cron, breaker.CronSeparator) }
-	isSure := func() bool { return p.complete[w.op.Crontab] && !p.crontabs[w.op.Crontab].MayCall(c) }
+	isSure := func() bool { return p.complete[w.table] && !p.crontabs[w.table].MayCall(c) }
 	if w.line != nil && lines(w.op.Timetable) < lines(c.Schedule.Timetable) && !isSure() {
 		return nil
 	}
+	op := w.op
 	if stored := c.Schedule; p.keepsZone && w.line != nil && stored.Zone != w.op.Timetable.Zone && isCronsZone(stored, w.lines) {
-		op := scheduleOfLines(w.lines, stored.Zone, time.Now())
-		op.Crontab = w.op.Crontab
-		return &op
+		op = scheduleOfLines(w.lines, stored.Zone, time.Now())
 	}
-	return &w.op
+	if op.Crontab = w.op.Crontab; p.isSourceOf(c, w) {
+		op.Crontab = c.Schedule.Crontab
+	}
+	return &op
 }
 
 // removal gives the op for a circuit that its crontab no longer schedules, and says why. It gives
 // nil unless that is sure.
 func (p *plan) removal(c *breaker.Circuit) (_ *breaker.RemoveSchedule, why string) {
-	key := c.Schedule.Crontab
-	path, isOwn := strings.CutPrefix(key, p.owner)
+	key, isOwn := p.tableOf(c)
 	complete, inPass := p.complete[key]
 	w := p.find(c)
-	if !isOwn || inPass && !complete || !inPass && !isDeleted(path) || w != nil && w.op.Crontab == key {
+	if !isOwn || inPass && !complete || !inPass && !isDeleted(key) || w != nil && p.isSourceOf(c, w) {
 		return nil, ""
 	}
 	if tab := p.crontabs[key]; tab != nil && tab.MayCall(c) {
 		return nil, ""
 	}
 	if w != nil {
-		return &breaker.RemoveSchedule{Crontab: key}, "" // its line has only moved
+		return &breaker.RemoveSchedule{Crontab: c.Schedule.Crontab}, "" // its line has only moved
 	}
 	if why = p.unwatched[c.Name]; why != "" {
-		return &breaker.RemoveSchedule{Crontab: key}, why
+		return &breaker.RemoveSchedule{Crontab: c.Schedule.Crontab}, why
 	}
-	return &breaker.RemoveSchedule{Crontab: key, Reset: breaker.IsLineName(c.Name)}, breaker.ReasonLineGone
+	return &breaker.RemoveSchedule{Crontab: c.Schedule.Crontab, Reset: breaker.IsLineName(c.Name)}, breaker.ReasonLineGone
 }
 
 func isDeleted(path string) bool {

@@ -1,16 +1,14 @@
 // Package watchdog is one pass of `cb watchdog`: it gives circuits the schedules of their
-// crontab lines, and reports those that are overdue.
+// crontab lines, reports those that are overdue, and tells of cb's own trouble.
 //
 // The rules are ops of package breaker, so any number of watchdogs can share a store. Each op
 // is first tried in memory, and goes to the store only if it changes something.
 package watchdog
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"maps"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"cb/internal/breaker"
@@ -18,10 +16,9 @@ import (
 	"cb/internal/config"
 	"cb/internal/console"
 	"cb/internal/cron/daemon"
-	"cb/internal/notify/destination"
+	"cb/internal/cron/jobs"
+	"cb/internal/notify/alert"
 	"cb/internal/notify/outbox"
-	"cb/internal/view/report"
-	"cb/store"
 )
 
 // Watchdog is what a pass works with.
@@ -31,129 +28,159 @@ type Watchdog struct {
 	Settings *config.Admin
 	Sender   *outbox.Sender
 	Log      console.Log
+
+	// These lead to any other store.
+	Connect   func(config.Location) (*client.Client, error)
+	NewSender func(*client.Client) *outbox.Sender
 }
 
-// Pass reads the crontabs, and then looks at every circuit of the store. What fails does not
-// stop the rest, and is the error in the end.
-func (w *Watchdog) Pass(crontabs []string, system bool) error {
-	plan, unreadable := w.readPlan(crontabs, system)
-	all, err := w.Client.Select(nil)
-	if err != nil {
-		return errors.Join(unreadable, err)
-	}
-
-	missing := maps.Clone(plan.schedules)
-	var waiting []outbox.Item
-	var failure error
-	visit := func(c *breaker.Snapshot) error {
-		delete(missing, c.Name)
-		item, err := w.check(c, plan, all.NoRuns == nil)
-		if item.To != nil {
-			waiting = append(waiting, item)
-		}
-		if len(waiting) == store.Batch { // so that memory stays small
-			w.Sender.Send(waiting...)
-			waiting = nil
-		}
-		if _, dueErr := c.Due(nil, c.Now); dueErr != nil && failure == nil {
-			failure = errors.New(c.Name + ": " + report.Problem(c, breaker.ScheduleUnreadable))
-		}
-		return err
-	}
-	err = all.Each(visit)
-	if bad, ok := errors.AsType[*store.UnreadableError](err); ok {
-		maps.DeleteFunc(missing, func(name string, _ []wanted) bool { return bad.Causes[name] != nil })
-		unreadable, err = errors.Join(unreadable, err), nil
-	}
-	for _, name := range slices.Sorted(maps.Keys(missing)) {
-		if err == nil {
-			err = visit(&breaker.Snapshot{Circuit: breaker.Circuit{Name: name}, Now: time.Now()})
-		}
-	}
-	w.Sender.Send(waiting...)
-	return errors.Join(unreadable, failure, cmp.Or(err, all.NoRuns))
+// Options say what a pass is to cover.
+type Options struct {
+	Files      []string
+	System     bool   // their lines have a user field
+	User       string // of a whole host, only this one
+	IsAttended bool   // a person reads along, so trouble is printed even if it has been told
 }
 
-// check brings a circuit's schedule up to date, and reports it if it is overdue. It gives the
-// alerts that then wait. Unless the runs in flight are known, a long run could pass for a miss.
-func (w *Watchdog) check(c *breaker.Snapshot, plan *plan, runsAreKnown bool) (outbox.Item, error) {
-	alerted := false
-	if op, why := plan.removal(&c.Circuit); op != nil {
-		op.Caller = w.caller(&c.Circuit, plan)
-		had := c.Schedule.IsSet()
-		ev, err := w.apply(c, op)
-		if err != nil {
-			return outbox.Item{}, err
-		}
-		if alerted = ev.Alerted; ev.Changed && (had || op.Reset) && why != "" {
-			w.Log.Printf("%s: no longer watched: %s", c.Name, why)
-		}
-	}
-	if op := plan.scheduleOf(&c.Circuit); op != nil {
-		if _, err := w.apply(c, op); err != nil {
-			return outbox.Item{}, err
-		}
-	}
-	if runsAreKnown && c.NeedsReview() {
-		ev, err := w.apply(c, &breaker.Review{Caller: w.caller(&c.Circuit, plan), Runs: c.Going(), Hung: c.Hung()})
-		if err != nil {
-			return outbox.Item{}, err
-		}
-		if alerted = alerted || ev.Alerted; ev.Reminder {
-			w.Log.Printf("%s: %s", c.Name, report.Overdue(&ev))
-		}
-	}
-	if c.PendingAlerts(c.Now) == 0 {
-		return outbox.Item{}, nil
-	}
-	return outbox.Item{Circuit: c.Circuit, Now: c.Now, To: w.destinations(&c.Circuit, plan), Stored: alerted}, nil
+// pass is what one pass has found so far.
+type pass struct {
+	*Watchdog
+	Options
+	own     *config.Settings // for alerts that are about no circuit of the store
+	records *records
+	out     mailbag
+
+	troubles    []Trouble
+	printed     map[string]bool  // by a trouble's key
+	memos, seen map[string]*memo // by a crontab's key: as the last pass left them, and as this one will
+	news        []string         // to print once the memos are stored
 }
 
-// destinations gives every place for which an alert may wait in the circuit. A line's command
-// gets its crontab's variables, as it does when the line itself runs it.
-func (w *Watchdog) destinations(c *breaker.Circuit, plan *plan) []destination.Destination {
-	to := slices.Clone(w.settingsOf(c, plan).Mentioned)
-	if found := plan.find(c); found != nil && found.line != nil {
-		for i := range to {
-			to[i].Env = found.line.Environ()
+func (w *Watchdog) newPass(o Options) *pass {
+	return &pass{Watchdog: w, Options: o, own: w.Settings.OwnAlerting(), printed: map[string]bool{}, memos: map[string]*memo{}, seen: map[string]*memo{}}
+}
+
+// Pass makes one. What fails does not stop the rest. It reports whether all could be done, and has
+// then said all that there is to say. An error is a mistake in the options.
+func (w *Watchdog) Pass(o Options) (isComplete bool, err error) {
+	p := w.newPass(o)
+	var unread error
+	p.records, unread = readRecords(w.Client)
+	if unread != nil && w.Client.Local {
+		w.Client.Timeout = min(w.Client.Timeout, time.Second) // a file that is locked has had its time
+	}
+	p.readMemos()
+
+	ofStore, serveUsers := Trouble{}, func() {}
+	if w.Settings.IsWholeHost() {
+		if ofStore, serveUsers, err = p.watchHost(o.Files, o.User); err != nil {
+			return false, err
+		}
+	} else {
+		if len(o.Files) == 0 {
+			o.Files = []string{jobs.Installed}
+		}
+		tables := p.load(o.Files, o.System)
+		p.compareDeleted()
+		ofStore = p.newSurvey().run(tables)
+	}
+	p.save(ofStore, unread)
+	isComplete = p.finish()
+	serveUsers()
+	return isComplete, nil
+}
+
+// PassWithoutConfig is all that a pass can do if the config file has a mistake, and there is no copy
+// that has none. The watchdog's settings are then its flags alone.
+func (w *Watchdog) PassWithoutConfig(o Options, path string, mistake error) {
+	p := w.newPass(o)
+	p.troubles = []Trouble{configTrouble(path, mistake)}
+	p.tellAside(p.troubles...)
+	p.finish()
+}
+
+func (p *pass) newReader() *jobs.Reader {
+	return jobs.NewReader(p.Cron, p.Settings.Flags, p.Settings.Location(), client.ServerName)
+}
+
+func (p *pass) newSurvey() *survey {
+	return &survey{first: p.Watchdog, found: p.found, post: p.out.add}
+}
+
+// found takes what the survey of the watchdog's own user finds.
+func (p *pass) found(f Finding) {
+	switch {
+	case f.Trouble != nil:
+		p.troubles = append(p.troubles, *f.Trouble)
+	case f.Note != nil:
+		p.note(f.Note, "")
+	case f.Watches != nil && p.seen[*f.Watches] != nil:
+		p.seen[*f.Watches].IsWatched = true
+	}
+}
+
+// save stores the alerts of the pass and its memos. If the store fails, they go aside.
+func (p *pass) save(ofStore Trouble, err error) {
+	if ofStore.Text == "" {
+		for _, step := range []func() error{p.saveRelays, func() error { return p.tell(p.records, p.troubles) }, p.saveMemos} {
+			if err == nil {
+				err = step()
+			}
+		}
+		ofStore = troubleOf("store "+p.Client.String(), "", err).failing()
+		ofStore.Wavers = true
+	}
+	if ofStore.Text != "" {
+		p.troubles = append([]Trouble{p.withRelays(ofStore)}, p.troubles...)
+		p.tellAside(slices.DeleteFunc(slices.Clone(p.troubles), func(t Trouble) bool { return t.IsOnce })...)
+		return
+	}
+	p.postOwn(p.records, p.Sender)
+	over := []Trouble{ofStore}
+	for _, t := range p.troubles {
+		over = append(over, Trouble{Key: t.Key})
+	}
+	p.tellAside(over...)
+}
+
+// withRelays adds to the trouble of root's store the other users' jobs of which it could not tell.
+func (p *pass) withRelays(t Trouble) Trouble {
+	const mostNamed = 20
+	for _, change := range p.records.changes[:min(len(p.records.changes), mostNamed)] {
+		if op, is := change.Op.(*breaker.Relay); is && op.Of != "" && op.Facts.Job.Owner != "root" {
+			t.Text += fmt.Sprintf("\n%s of %s is %s", op.Facts.Relayed, op.Facts.Job.Owner, op.Of)
 		}
 	}
-	return destination.Distinct(slices.Concat(w.Settings.Settings.Destinations(), to))
+	return t
 }
 
-// apply applies an op if that would change the circuit, and brings the snapshot up to date.
-func (w *Watchdog) apply(c *breaker.Snapshot, op breaker.Op) (breaker.Event, error) {
-	ev, err := store.Try(&c.Circuit, op, c.Now)
-	if err == nil && ev.Changed {
-		ev, err = w.Client.Apply(context.Background(), c.Name, op)
-	}
-	if err == nil {
-		c.Circuit, c.Now = ev.Circuit, ev.Now
-	}
-	return ev, err
-}
-
-// caller is new for each op, since an alert's ID comes from it.
-func (w *Watchdog) caller(c *breaker.Circuit, plan *plan) breaker.Caller {
-	by, settings := w.Client.Caller(), w.settingsOf(c, plan)
-	to := w.Settings.Settings.Destinations()
-	if len(to) == 0 {
-		to = settings.Destinations()
-	}
-	by.Policy, by.Notify = settings.Policy, destination.Stored(to)
-	return by
-}
-
-// settingsOf gives those of the circuit's line or, if it has none, those of the config file.
-func (w *Watchdog) settingsOf(c *breaker.Circuit, plan *plan) *config.Settings {
-	if found := plan.find(c); found != nil {
-		if settings := found.settings(); settings != nil {
-			return settings
+// finish sends the alerts, and then pings. It reports whether the pass could do all its work.
+func (p *pass) finish() (isComplete bool) {
+	p.out.send()
+	isComplete = true
+	var wrong []string
+	for i := range p.troubles {
+		t := &p.troubles[i]
+		if t.Text == "" || t.IsOnce && !p.printed[t.Key] {
+			continue
+		}
+		if wrong, isComplete = append(wrong, t.Text), isComplete && !t.isFailure; p.IsAttended {
+			p.print(t)
 		}
 	}
-	settings, err := w.Settings.Alerting(config.CircuitOf(c))
-	if err != nil {
-		plan.warn(err)
+	if p.out.outcome.Waiting || p.out.outcome.Dropped {
+		wrong = append(wrong, "an alert was not delivered")
 	}
-	return settings
+
+	result := alert.Result{Outcome: breaker.Success}
+	if wrong != nil {
+		result = alert.Result{Outcome: breaker.Failure, ExitCode: breaker.CodeError, Line: strings.Join(wrong, "\n")}
+	}
+	pings := alert.NewPings(p.Settings.Monitors)
+	pings.End(p.Client.Caller().ID, result)
+	_, missed := pings.Wait()
+	for _, warning := range missed {
+		p.Log.Warn(warning)
+	}
+	return isComplete
 }

@@ -112,7 +112,7 @@ func (w *walker) useBash(s *script) string {
 	switch {
 	case s.depth > 0:
 		return "run it with bash"
-	case !w.machine.isCb(w.line.Getenv("SHELL")):
+	case !w.machine.IsCb(w.line.Getenv("SHELL")):
 		return "set SHELL=/bin/bash above the line"
 	case w.line.table.Dialect.PassesVariables:
 		return "set CB_SHELL=/bin/bash above the line"

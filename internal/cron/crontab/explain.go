@@ -84,8 +84,8 @@ func (l *Line) Explain(m Machine) Plan {
 	plan.Getenv = func(name string) string { return w.getenv(name, &environment{}) }
 	program := cmp.Or(plan.Getenv("SHELL"), "/bin/sh")
 	words := []string{program}
-	if plan.UnderCb = m.isCb(program); plan.UnderCb {
-		if words = realShell(plan.Getenv("CB_SHELL")); m.isCb(words[0]) {
+	if plan.UnderCb = m.IsCb(program); plan.UnderCb {
+		if words = realShell(plan.Getenv("CB_SHELL")); m.IsCb(words[0]) {
 			plan.UnderCb, words = false, realShell("")
 		}
 	}
@@ -118,7 +118,8 @@ func shellWords(value string) []string {
 	return words
 }
 
-func (m Machine) isCb(program string) bool {
+// IsCb knows cb by its name, and this very program by any.
+func (m Machine) IsCb(program string) bool {
 	return path.Base(program) == "cb" || m.RealPath(program) == m.Self
 }
 
@@ -126,7 +127,7 @@ func (m Machine) isCb(program string) bool {
 func (l *Line) checkShell(m Machine) {
 	program := l.Getenv(l.variable)
 	if l.variable == "CB_SHELL" {
-		if program = realShell(program)[0]; m.isCb(program) {
+		if program = realShell(program)[0]; m.IsCb(program) {
 			l.add(Flags, l.valueAt, "CB_SHELL names cb, so the lines below run unguarded", "name the real shell, such as /bin/bash")
 		}
 		if !path.IsAbs(program) {

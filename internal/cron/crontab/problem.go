@@ -16,6 +16,7 @@ const (
 	Guard      Kind = "guard"       // a test's "no" would count as a failure
 	LostOutput Kind = "lost-output" // cb would discard output that is meant for a pipe
 	Ignored    Kind = "ignored"     // cron will not read the file
+	Unguarded  Kind = "unguarded"   // its user has no store
 )
 
 // Problem is a mistake in a line.

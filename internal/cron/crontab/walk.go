@@ -301,7 +301,7 @@ func (w *walker) command(c *command, sc scope) {
 // userShell gives the shell that a job finds in SHELL.
 func (w *walker) userShell(env *environment) stage {
 	program := w.getenv("SHELL", env)
-	if w.machine.isCb(program) {
+	if w.machine.IsCb(program) {
 		program = realShell(w.getenv("CB_SHELL", env))[0]
 	}
 	if program == "" {

@@ -21,7 +21,9 @@ import (
 type Crontab struct {
 	Table
 	Lines []*crontab.Line // its jobs, its variables, and any other line with a problem
-	Jobs  []*Job
+	Jobs  []*Job          // none in an outline
+
+	NamesCb bool // one of its SHELL lines does
 
 	unsure []*Job // those with a mistake that may hide their circuit
 }
@@ -35,10 +37,40 @@ func (r *Reader) Read(source string, system bool) (*Crontab, error) {
 	return r.Explain(t)
 }
 
-// Explain works out what a table's lines do. Even with an error, the result has its Name and Key.
-func (r *Reader) Explain(t Table) (_ *Crontab, err error) {
+// Outline reads a table as cron does, and leaves its commands alone. Even with an error, the result
+// has its Name and Key.
+func (r *Reader) Outline(t Table) (_ *Crontab, err error) {
 	c := &Crontab{Table: t}
 	if c.Lines, err = r.parse(t); err != nil {
+		return c, err
+	}
+	for _, line := range c.Lines {
+		if script, _ := line.Start(); c.System && script != "" && r.isMissing(r.userNamed(line.User)) {
+			line.RefuseUser()
+		}
+		c.NamesCb = c.NamesCb || line.Variable() == "SHELL" && r.IsUnderCb(line)
+	}
+	c.Refused = cmp.Or(c.Refused, firstRefusal(c.Lines))
+	return c, nil
+}
+
+// IsUnderCb reports whether cb is the shell that a line's table has set by then.
+func (r *Reader) IsUnderCb(line *crontab.Line) bool {
+	return line.Getenv("SHELL") != "" && r.machine.IsCb(line.Getenv("SHELL"))
+}
+
+// OwnerOf names the user whose job a line is.
+func (c *Crontab) OwnerOf(line *crontab.Line) string {
+	if c.System {
+		return line.User
+	}
+	return c.Owner.Name
+}
+
+// Explain works out what a table's lines do. Even with an error, the result has its Name and Key.
+func (r *Reader) Explain(t Table) (*Crontab, error) {
+	c, err := r.Outline(t)
+	if err != nil {
 		return c, err
 	}
 	for _, line := range c.Lines {
@@ -50,7 +82,6 @@ func (r *Reader) Explain(t Table) (_ *Crontab, err error) {
 			c.unsure = append(c.unsure, job)
 		}
 	}
-	c.Refused = cmp.Or(c.Refused, firstRefusal(c.Lines))
 	if t.Ignored != nil && len(c.Jobs) > 0 {
 		c.Jobs[0].Problems = slices.Insert(c.Jobs[0].Problems, 0, *t.Ignored)
 	}
@@ -78,11 +109,10 @@ func firstRefusal(lines []*crontab.Line) string {
 // process of that user's to explain. The lines keep their numbers.
 func (c *Crontab) Only(user string) Table {
 	kept, wanted := map[int]bool{}, false
-	jobs := c.Jobs
 	for _, line := range slices.Backward(c.Lines) {
 		keeps := wanted && line.Variable() != ""
 		if line.IsJob {
-			keeps, jobs = jobs[len(jobs)-1].Owner == user, jobs[:len(jobs)-1]
+			keeps = c.OwnerOf(line) == user
 			wanted = wanted || keeps
 		}
 		for i := 0; keeps && i <= line.Joined; i++ {
@@ -99,9 +129,6 @@ func (c *Crontab) Only(user string) Table {
 	}
 	t := c.Table
 	t.Text = text.String()
-	if t.InSpool && t.Ignored == nil && t.Owner.Name == user {
-		t.Untrusted = "" // it may be another user's to this process, but cron takes it for that user's own
-	}
 	return t
 }
 
@@ -161,4 +188,16 @@ func (c *Crontab) Listed() iter.Seq2[*crontab.Line, *Job] {
 // HasProblem reports whether any line has one.
 func (c *Crontab) HasProblem() bool {
 	return slices.ContainsFunc(c.Lines, func(l *crontab.Line) bool { return len(l.Problems) > 0 })
+}
+
+// FirstLine finds the first job of this user's that calls a circuit, in a crontab that is trusted.
+func FirstLine(crontabs []*Crontab, circuit string) (*Crontab, *Job) {
+	for _, tab := range crontabs {
+		for _, job := range tab.Jobs {
+			if job.IsOwn && tab.Untrusted == "" && slices.Contains(job.Circuits, circuit) {
+				return tab, job
+			}
+		}
+	}
+	return nil, nil
 }

@@ -28,6 +28,8 @@ type Job struct {
 	UnderCb  bool // the circuit is that of cb -c
 	Explicit bool // CB_NAME or --name gave it
 
+	Store *config.Location // nil if it is not known; jobs of one store share it
+
 	Unwatched string // why the watchdog leaves it out, or ""
 	Warning   error  // its config file is not trusted, or cb -c cannot use it
 
@@ -102,6 +104,9 @@ func (j *Job) mayHideCircuit() bool {
 		return p.Kind == crontab.Flags || p.Kind == crontab.Syntax && j.Unwatched != ""
 	})
 }
+
+// InAnotherStore is why a job is left out that a reader for its own Store would watch.
+const InAnotherStore = "it uses another store"
 
 // leaveOut keeps the first reason that it is given.
 func (j *Job) leaveOut(why string) { j.Unwatched = cmp.Or(j.Unwatched, why) }

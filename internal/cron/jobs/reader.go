@@ -16,12 +16,16 @@ import (
 
 // Reader reads crontabs. It remembers what the system has told it, so make one for each pass.
 type Reader struct {
+	// OnConfig, if it is set, is shown each config file that a line leads to, or why it cannot be used.
+	OnConfig func(path string, file *config.File, err error)
+
 	cron    *daemon.Cron
 	me      account.User
 	store   string // this cb's, as storeID gives it
 	config  string // the path of this cb's config file
 	machine crontab.Machine
 	files   map[configKey]openedConfig
+	stores  map[string]*config.Location // by storeID
 
 	serverName     func(url string) (string, error)
 	userNamed      func(name string) account.User
@@ -37,6 +41,7 @@ func NewReader(cron *daemon.Cron, flags config.Flags, own config.Location, serve
 		me:     account.Current(),
 		config: config.Source{Flags: flags, Getenv: os.Getenv}.Path(),
 		files:  map[configKey]openedConfig{},
+		stores: map[string]*config.Location{},
 
 		serverName:     serverName,
 		userWithID:     remembered(account.WithID),
@@ -70,6 +75,31 @@ func NewReader(cron *daemon.Cron, flags config.Flags, own config.Location, serve
 	}
 	r.store, _ = r.storeID(absolute(own.Where, workingDir())) // opening the store reports a bad URL
 	return r
+}
+
+// Store is a store, and the circuits that jobs have in it.
+type Store struct {
+	config.Location
+	Circuits map[string]bool
+}
+
+// Stores gives the reader's own store first, and then each other one that a job of this user's uses.
+func (r *Reader) Stores(own config.Location, crontabs []*Crontab) []Store {
+	stores, index := []Store{{own, map[string]bool{}}}, map[*config.Location]int{r.stores[r.store]: 0}
+	for _, tab := range crontabs {
+		for _, job := range tab.Jobs {
+			if job.Store == nil {
+				continue
+			}
+			if _, isKnown := index[job.Store]; !isKnown {
+				index[job.Store], stores = len(stores), append(stores, Store{*job.Store, map[string]bool{}})
+			}
+			for _, name := range job.Circuits {
+				stores[index[job.Store]].Circuits[name] = true
+			}
+		}
+	}
+	return stores
 }
 
 func flagNames() (names []string) {

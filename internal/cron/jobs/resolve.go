@@ -30,9 +30,6 @@ func (r *Reader) resolve(c *Crontab, line *crontab.Line) (*Job, *config.Settings
 		j.leaveOut("cron would refuse it")
 		return j.Job, nil
 	}
-	if c.System && r.isMissing(user) {
-		line.RefuseUser()
-	}
 	switch {
 	case !j.IsOwn:
 		j.leaveOut("it is another user's")
@@ -101,6 +98,14 @@ func (r *Reader) resolveLine(j *draft, plan crontab.Plan, user account.User, own
 		return
 	}
 	j.HasCircuit, j.UnderCb = true, true
+	if own && j.settings != nil && j.settings.Location().IsOutOfReach() ||
+		!j.IsOwn && user.ID >= 0 && getenv("CB_STORE")+getenv("XDG_STATE_HOME") == "" && !mayNameStore(getenv, r.machine) && config.LacksDefaultStore(user) {
+		j.Problems = append(j.Problems, crontab.Problem{
+			Kind: crontab.Unguarded, Span: crontab.Span{Start: len(j.Text) - len(j.Command), End: len(j.Text)},
+			Message: user.Name + " has no folder for a state file, so nothing of the line is recorded", Remedy: "run cb setup as root, which makes one",
+		})
+		j.leaveOut("its user has no store")
+	}
 	if !own {
 		if !j.Explicit && (user.ID < 0 || mayNameStore(getenv, r.machine)) {
 			j.Circuits = nil

@@ -3,7 +3,6 @@ package jobs
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"strings"
 
@@ -19,6 +18,9 @@ type configKey struct {
 
 // maxConfigFiles is how many a Reader keeps. Each line of a crontab could name another.
 const maxConfigFiles = 4
+
+// maxStores is how many a Reader tells apart, for the same reason.
+const maxStores = 32
 
 type openedConfig struct {
 	file           *config.File
@@ -64,8 +66,12 @@ func (r *Reader) load(j *draft, source config.Source, circuit config.Circuit) er
 		return fmt.Errorf("%s: %w", location.Setting, err)
 	}
 	if id != r.store || id == "" {
-		j.leaveOut("it uses another store")
+		j.leaveOut(InAnotherStore)
 	}
+	if r.stores[id] == nil && id != "" && len(r.stores) < maxStores {
+		r.stores[id] = &location
+	}
+	j.Store = r.stores[id]
 	j.settings = settings
 	return nil
 }
@@ -84,7 +90,13 @@ func (r *Reader) open(source config.Source) openedConfig {
 		}
 	}
 	if opened.untrusted == nil {
-		opened.file, opened.err = source.Open()
+		source.CheckServer = func(url string) error {
+			_, err := r.serverName(url)
+			return err
+		}
+		if opened.file, opened.err = source.Open(); r.OnConfig != nil {
+			r.OnConfig(key.path, opened.file, opened.err)
+		}
 	}
 	if len(r.files) == maxConfigFiles {
 		clear(r.files)
@@ -130,9 +142,7 @@ func usableFlags(run *crontab.Run, opensFiles bool) (flags config.Flags, setAsid
 
 // flagsAlone checks each flag by itself, for a line whose config file cb does not know.
 func flagsAlone(flags config.Flags) (*config.Settings, error) {
-	flags = maps.Clone(flags)
-	flags[config.FileFlag] = os.DevNull
-	admin, err := config.Source{Flags: flags, Getenv: os.Getenv}.LoadAdmin(false)
+	admin, err := config.Source{Flags: flags, Getenv: os.Getenv}.FlagsAlone()
 	if err != nil {
 		return nil, err
 	}

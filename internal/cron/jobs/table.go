@@ -52,8 +52,11 @@ type Table struct {
 
 // Title names the table in a sentence.
 func (t Table) Title() string {
-	if t.Name == Stdin {
+	switch {
+	case t.Name == Stdin:
 		return "the crontab on stdin"
+	case strings.HasPrefix(t.Key, "user:"):
+		return strings.TrimPrefix(t.Key, "user:") + "'s crontab"
 	}
 	return t.Name
 }
@@ -77,26 +80,58 @@ func (r *Reader) Load(source string, system bool) (t Table, err error) {
 			return t, err
 		}
 		if text, info, err = readFile(source); err == nil {
-			r.describeFile(&t, info)
+			r.describeFile(&t, t.Key, info)
 		}
 	}
 	t.Text = string(text)
 	return t, err
 }
 
-// describeFile notes what a table's place, owner and mode mean for it.
-func (r *Reader) describeFile(t *Table, info fs.FileInfo) {
-	folder := r.machine.RealPath(filepath.Dir(t.Key))
-	file := crontab.File{
-		Path: t.Key, Mode: info.Mode(), Owner: ownerOf(info), Links: int(info.Sys().(*syscall.Stat_t).Nlink),
-		InSpool: folder == r.machine.RealPath(r.cron.Spool),
+// LoadForCron is Load for a file where cron looks, on behalf of the users whose lines it has. It reads
+// only what cron would, so a link cannot bring them another file's text. A user's table gets the key
+// that it has when that user lists it.
+func (r *Reader) LoadForCron(path string) (Table, error) {
+	t, flags := Table{Name: path, Key: path, Owner: r.me}, os.O_RDONLY|syscall.O_NONBLOCK
+	if r.isInSpool(path) {
+		t.Key, flags = "user:"+filepath.Base(path), flags|syscall.O_NOFOLLOW
+		t.Owner, t.InSpool = r.userNamed(filepath.Base(path)), true
 	}
-	if link, err := os.Lstat(t.Key); err == nil && link.Mode()&fs.ModeSymlink != 0 {
+	f, err := os.OpenFile(path, flags, 0)
+	if err != nil {
+		return t, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file", path)
+	}
+	if err != nil {
+		return t, err
+	}
+	if r.describeFile(&t, path, info); t.InSpool {
+		t.Untrusted = "" // cron's own rules say whether it is that user's
+	}
+	text, err := readLimited(f, path)
+	t.Text = string(text)
+	return t, err
+}
+
+func (r *Reader) isInSpool(path string) bool {
+	return r.machine.RealPath(filepath.Dir(path)) == r.machine.RealPath(r.cron.Spool)
+}
+
+// describeFile notes what a table's place, owner and mode mean for it.
+func (r *Reader) describeFile(t *Table, path string, info fs.FileInfo) {
+	file := crontab.File{
+		Path: path, Mode: info.Mode(), Owner: ownerOf(info), Links: int(info.Sys().(*syscall.Stat_t).Nlink),
+		InSpool: r.isInSpool(path),
+	}
+	if link, err := os.Lstat(path); err == nil && link.Mode()&fs.ModeSymlink != 0 {
 		file.LinkOwner = ownerOf(link)
 	}
-	t.Owner, t.System = r.userWithID(file.Owner), t.System || r.cron.HasUserField(t.Key)
+	t.Owner, t.System = r.userWithID(file.Owner), t.System || r.cron.HasUserField(path)
 	if file.InSpool {
-		if user := r.userNamed(filepath.Base(t.Key)); user.ID >= 0 || r.isMissing(user) {
+		if user := r.userNamed(filepath.Base(path)); user.ID >= 0 || r.isMissing(user) {
 			t.Owner = user
 		}
 		t.InSpool, t.System, file.User = true, false, t.Owner.ID

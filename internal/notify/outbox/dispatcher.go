@@ -116,22 +116,29 @@ func (d *Dispatcher) Test(name string) (failures, _ error) {
 		return nil, hint.With(fmt.Errorf("%s has nowhere to send alerts", hint.Quote(name)), "give --alert or --alert-cmd, or set one in the config file")
 	}
 
+	ev.Time = ev.Now
+	test := breaker.Alert{Event: breaker.EventTest, Time: ev.Now, Facts: ev.Facts()}
+	return d.SendUnstored(name, test, to, func(label string) { d.Log.Printf("%s: sent a test to %s", name, label) }), nil
+}
+
+// SendUnstored gives an alert one try at each destination, with no use of the store. It shows sent,
+// which may be nil, each one that took it.
+func (s *Sender) SendUnstored(name string, a breaker.Alert, to []destination.Destination, sent func(label string)) error {
 	ctx, cancel := context.WithTimeout(context.Background(), sendingTime-notingTime)
 	defer cancel()
-	ev.Time = ev.Now
-	test := breaker.Alert{ID: fmt.Sprintf("%016x", d.Client.Caller().ID), Event: breaker.EventTest, Time: ev.Now, Host: d.Client.Host, Facts: ev.Facts()}
+	a.ID, a.Host, a.Time = fmt.Sprintf("%016x", s.Client.Caller().ID), s.Client.Host, cmp.Or(a.Time, time.Now())
 	failed := make([]error, len(to))
 	var sending sync.WaitGroup
 	for i := range to {
 		sending.Go(func() {
-			q := queue{Sender: d.Sender, circuit: name, to: &to[i]}
-			if said, err := q.deliver(ctx, &test); err != nil {
-				failed[i] = fmt.Errorf("%s: the test for %s failed: %w%s", name, to[i].Label, err, said)
-			} else {
-				d.Log.Printf("%s: sent a test to %s", name, to[i].Label)
+			q := queue{Sender: s, circuit: name, to: &to[i]}
+			if said, err := q.deliver(ctx, &a); err != nil {
+				failed[i] = fmt.Errorf("%s: the %s for %s failed: %w%s", name, a.Event, to[i].Label, err, said)
+			} else if sent != nil {
+				sent(to[i].Label)
 			}
 		})
 	}
 	sending.Wait()
-	return errors.Join(failed...), nil
+	return errors.Join(failed...)
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,13 +45,21 @@ func (f *fullView) when(at time.Time) string {
 }
 
 func (f *fullView) command(verb string) string {
-	return human.ShellWords(append(append([]string{"cb", verb}, f.flags...), f.c.Name)...)
+	flags := f.flags
+	if f.c.Owner != "" {
+		flags = slices.Concat(flags, []string{"--user", f.c.Owner})
+	}
+	return human.ShellWords(slices.Concat([]string{"cb", verb}, flags, []string{f.c.Name})...)
 }
 
 func (f *fullView) Add(c *breaker.Snapshot) error {
+	if f.c != nil {
+		f.add(nil)
+	}
 	f.c = c
 	s := c.Status(c.Now)
 	f.add(cells("circuit", c.Name))
+	f.line("user", c.Owner)
 	f.line("command", c.Command)
 	f.line("line", Place(c.Job))
 	f.line("directory", c.Directory)

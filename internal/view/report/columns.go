@@ -3,6 +3,7 @@ package report
 import (
 	"bufio"
 	"io"
+	"slices"
 	"strings"
 
 	"cb/internal/human"
@@ -25,6 +26,23 @@ func cells(texts ...string) []cell {
 		row[i] = plain(text)
 	}
 	return row
+}
+
+// owned puts a cell for the user after a row's first, if the row is from a view of a whole host.
+func owned(row []cell, owner, text string) []cell {
+	if owner == "" {
+		return row
+	}
+	return slices.Insert(row, 1, plain(text))
+}
+
+// numbers gives the columns that are aligned to the right, which owned may have moved.
+func numbers(owner string, columns ...int) map[int]bool {
+	right := map[int]bool{}
+	for _, column := range columns {
+		right[column+min(len(owner), 1)] = true
+	}
+	return right
 }
 
 // table lines up rows of cells. text/tabwriter counts characters, and so is wrong

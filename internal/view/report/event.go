@@ -190,3 +190,14 @@ func Variables(name string, f *breaker.Facts) []string {
 		"CB_LAST_ERROR=" + strings.ReplaceAll(f.LastError, "\x00", ""), // a NUL would stop the command from starting
 	}
 }
+
+// Relayed tells what root's record says of another user's circuit.
+func Relayed(record *breaker.Circuit) string {
+	switch record.Incident.Kind {
+	case breaker.Failing:
+		return failing + ": " + record.LastError
+	case breaker.Overdue:
+		return "overdue since " + human.Clock(record.Incident.Since)
+	}
+	return "no longer failing or overdue"
+}

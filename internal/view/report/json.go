@@ -37,6 +37,7 @@ type circuitJSON struct {
 	DueAt               *string       `json:"due_at"`
 	Overdue             bool          `json:"overdue"`
 	MutedUntil          *string       `json:"muted_until"`
+	Owner               string        `json:"owner,omitempty"`
 }
 
 type totalsJSON struct {
@@ -61,6 +62,7 @@ type entryJSON struct {
 	MaxRSSBytes *int            `json:"max_rss_bytes"`
 	User        *string         `json:"user"`
 	Step        *string         `json:"step"`
+	Owner       string          `json:"owner,omitempty"`
 }
 
 type runJSON struct {
@@ -70,6 +72,7 @@ type runJSON struct {
 	Started string           `json:"started"`
 	Trial   bool             `json:"trial"`
 	State   breaker.RunState `json:"state"`
+	Owner   string           `json:"owner,omitempty"`
 }
 
 type outputJSON struct {
@@ -89,6 +92,7 @@ type waitingJSON struct {
 	Destination string  `json:"destination"`
 	Tries       int     `json:"tries"`
 	Error       *string `json:"error"`
+	Owner       string  `json:"owner,omitempty"`
 }
 
 // CircuitsJSON writes circuits as an array.
@@ -100,6 +104,7 @@ func (out circuitArray) Add(c *breaker.Snapshot) error {
 	s := c.Status(c.Now)
 	return out.add(circuitJSON{
 		Name:                c.Name,
+		Owner:               c.Owner,
 		State:               s.State,
 		Reason:              OrNull(s.Reason),
 		Command:             OrNull(c.Command),
@@ -124,7 +129,7 @@ func (out circuitArray) Add(c *breaker.Snapshot) error {
 	})
 }
 
-func entryOf(circuit string, e *breaker.Entry) entryJSON {
+func entryOf(owner, circuit string, e *breaker.Entry) entryJSON {
 	reason := e.Reason
 	if reason == "" && e.Late {
 		reason = "late"
@@ -138,6 +143,7 @@ func entryOf(circuit string, e *breaker.Entry) entryJSON {
 		Host:        OrNull(e.Host),
 		Count:       e.Count,
 		Circuit:     circuit,
+		Owner:       owner,
 		Attempts:    OnlyIf(e.Ran(), max(e.Attempts, 1)),
 		CPUMS:       OnlyIf(e.Usage.Known(), e.Usage.CPU.Milliseconds()),
 		MaxRSSBytes: OnlyIf(e.Usage.Known(), e.Usage.MaxRSS),

@@ -13,6 +13,7 @@ import (
 // RunLine is a run in flight, as `cb ps` lists it.
 type RunLine struct {
 	breaker.Run
+	Owner    string
 	Trial    bool
 	Observed bool // its circuit is never skipped, so that people are told of no trials
 	Now      time.Time
@@ -20,12 +21,14 @@ type RunLine struct {
 
 // Runs writes a table, or nothing if there are none.
 func (v View) Runs(runs []RunLine) error {
-	t := table{right: map[int]bool{3: true, 4: true}}
+	var t table
 	for i, r := range runs {
 		if i == 0 {
-			t.add(cells("CIRCUIT", "STATE", "HOST", "PID", "STARTED", ""))
+			t.right = numbers(r.Owner, 3, 4)
+			t.add(owned(cells("CIRCUIT", "STATE", "HOST", "PID", "STARTED", ""), r.Owner, "USER"))
 		}
-		t.add(cells(r.Circuit, string(r.State), r.Host, strconv.Itoa(r.LivePID()), human.Relative(r.Started, r.Now), map[bool]string{true: "trial"}[r.Trial && !r.Observed]))
+		row := cells(r.Circuit, string(r.State), r.Host, strconv.Itoa(r.LivePID()), human.Relative(r.Started, r.Now), map[bool]string{true: "trial"}[r.Trial && !r.Observed])
+		t.add(owned(row, r.Owner, r.Owner))
 	}
 	return t.write(v.W)
 }
@@ -33,13 +36,13 @@ func (v View) Runs(runs []RunLine) error {
 // RunsJSON writes an array.
 func RunsJSON(w io.Writer, runs []RunLine) error {
 	return writeArray(w, runs, func(r *RunLine) any {
-		return runJSON{Circuit: r.Circuit, Host: r.Host, PID: r.LivePID(), Started: human.Stamp(r.Started), Trial: r.Trial, State: r.State}
+		return runJSON{Circuit: r.Circuit, Owner: r.Owner, Host: r.Host, PID: r.LivePID(), Started: human.Stamp(r.Started), Trial: r.Trial, State: r.State}
 	})
 }
 
 // Alerts writes a table of the alerts that wait, or nothing if there are none.
 func (v View) Alerts() Printer {
-	return &alertTable{View: v, table: table{right: map[int]bool{3: true}}}
+	return &alertTable{View: v}
 }
 
 type alertTable struct {
@@ -51,9 +54,10 @@ func (t *alertTable) Add(c *breaker.Snapshot) error {
 	for _, r := range c.Waiting(c.Now) {
 		for _, a := range r.Alerts {
 			if len(t.rows) == 0 {
-				t.add(cells("CIRCUIT", "EVENT", "TIME", "TRIES", "DESTINATION", "ERROR"))
+				t.right = numbers(c.Owner, 3)
+				t.add(owned(cells("CIRCUIT", "EVENT", "TIME", "TRIES", "DESTINATION", "ERROR"), c.Owner, "USER"))
 			}
-			t.add(cells(Subject(c.Name, &a), eventWord(&a), human.Relative(a.Time, c.Now), strconv.Itoa(a.Tries), r.Label, a.Error))
+			t.add(owned(cells(Subject(c.Name, &a), eventWord(&a), human.Relative(a.Time, c.Now), strconv.Itoa(a.Tries), r.Label, a.Error), c.Owner, c.Owner))
 		}
 	}
 	return nil
@@ -76,7 +80,7 @@ type alertArray struct{ *array }
 func (out alertArray) Add(c *breaker.Snapshot) error {
 	for _, r := range c.Waiting(c.Now) {
 		for _, a := range r.Alerts {
-			err := out.add(waitingJSON{ID: a.ID, Circuit: OrNull(CircuitOf(c.Name, &a)), Event: a.Event, Time: human.Stamp(a.Time), Destination: r.Label, Tries: a.Tries, Error: OrNull(a.Error)})
+			err := out.add(waitingJSON{ID: a.ID, Owner: c.Owner, Circuit: OrNull(CircuitOf(c.Name, &a)), Event: a.Event, Time: human.Stamp(a.Time), Destination: r.Label, Tries: a.Tries, Error: OrNull(a.Error)})
 			if err != nil {
 				return err
 			}

@@ -111,3 +111,11 @@ func Place(job breaker.Job) string {
 	}
 	return ""
 }
+
+// FullName tells a circuit from all others, in a view of a whole host too.
+func FullName(c *breaker.Snapshot) string {
+	if c.Owner == "" {
+		return c.Name
+	}
+	return c.Name + " of " + c.Owner
+}

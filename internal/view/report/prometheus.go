@@ -47,13 +47,16 @@ func label(key, value string) string {
 
 // Prometheus writes circuits in the format of node_exporter's textfile collector. The
 // names and labels are a promise to dashboards.
-func Prometheus(w io.Writer, labels Labels) Printer { return &metrics{w: w, labels: labels} }
+func Prometheus(w io.Writer, labels Labels) Printer {
+	return &metrics{w: w, labels: labels, series: map[string]bool{}}
+}
 
 // metrics keeps the figures until Close, because the samples of a metric must stand together.
 type metrics struct {
 	w        io.Writer
 	labels   Labels
 	circuits []figures
+	series   map[string]bool // in a view of a whole host, the labels so far
 }
 
 type figures struct {
@@ -66,8 +69,18 @@ type figures struct {
 }
 
 func (m *metrics) Add(c *breaker.Snapshot) error {
+	labels := label("circuit", c.Name)[1:]
+	if c.Owner != "" {
+		if !slices.Contains(m.labels.keys, "owner") {
+			labels += label("owner", c.Owner)
+		}
+		if m.series[labels] { // the collector would refuse the whole file
+			return nil
+		}
+		m.series[labels] = true
+	}
 	m.circuits = append(m.circuits, figures{
-		label("circuit", c.Name)[1:], c.Status(c.Now).State, c.Totals,
+		labels, c.Status(c.Now).State, c.Totals,
 		c.Failures, c.Count(breaker.Running, breaker.Orphaned), c.PendingAlerts(c.Now), c.LastAttempt, c.LastSuccess,
 		c.DueAt(), c.Overdue(), c.PingFailing,
 	})

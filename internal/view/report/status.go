@@ -25,18 +25,19 @@ type statusTable struct {
 }
 
 type statusLine struct {
-	name, lastRun, nextTry, recent, state string
-	failures, skips                       int
+	name, owner, lastRun, nextTry, recent, state string
+	failures, skips                              int
 }
 
 func (t *statusTable) Add(c *breaker.Snapshot) error {
 	s := c.Status(c.Now)
-	t.lines = append(t.lines, statusLine{c.Name, briefLastRun(c), briefNextTry(c, s), marks(c.Recent), State(&c.Circuit, c.Now), c.Failures, s.Skipped})
+	t.lines = append(t.lines, statusLine{c.Name, c.Owner, briefLastRun(c), briefNextTry(c, s), marks(c.Recent), State(&c.Circuit, c.Now), c.Failures, s.Skipped})
 	return nil
 }
 
 func (t *statusTable) cells(l *statusLine) []cell {
-	return []cell{plain(l.name), t.state(l.state), plain(strconv.Itoa(l.failures)), plain(l.lastRun), plain(l.nextTry), plain(strconv.Itoa(l.skips))}
+	row := []cell{plain(l.name), t.state(l.state), plain(strconv.Itoa(l.failures)), plain(l.lastRun), plain(l.nextTry), plain(strconv.Itoa(l.skips))}
+	return owned(row, l.owner, l.owner)
 }
 
 func (t *statusTable) Close() error {
@@ -44,7 +45,8 @@ func (t *statusTable) Close() error {
 		return nil
 	}
 	const screen, shortStrip, longStrip = 80, 10, 20
-	layout, header := table{right: map[int]bool{2: true, 5: true}, breaks: true}, cells("NAME", "STATE", "FAILS", "LAST RUN", "NEXT TRY", "SKIPS")
+	layout := table{right: numbers(t.lines[0].owner, 2, 5), breaks: true}
+	header := owned(cells("NAME", "STATE", "FAILS", "LAST RUN", "NEXT TRY", "SKIPS"), t.lines[0].owner, "USER")
 	layout.measure(header)
 	for i := range t.lines {
 		layout.measure(t.cells(&t.lines[i]))

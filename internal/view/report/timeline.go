@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,7 +18,7 @@ import (
 // Timeline takes the entries of circuits in any order, and writes them oldest first.
 type Timeline struct {
 	sorter spill.Sorter
-	render func(circuit string, e *breaker.Entry) ([]byte, error)
+	render func(owner, circuit string, e *breaker.Entry) ([]byte, error)
 	write  func() error
 }
 
@@ -29,8 +28,8 @@ func newTimeline(temporary func() (*os.File, error)) *Timeline {
 }
 
 // Add takes an entry.
-func (t *Timeline) Add(circuit string, e *breaker.Entry) error {
-	line, err := t.render(circuit, e)
+func (t *Timeline) Add(owner, circuit string, e *breaker.Entry) error {
+	line, err := t.render(owner, circuit, e)
 	if err != nil {
 		return err
 	}
@@ -43,7 +42,9 @@ func (t *Timeline) Close() error { return t.write() }
 // TimelineJSON writes an array.
 func TimelineJSON(w io.Writer, temporary func() (*os.File, error)) *Timeline {
 	t := newTimeline(temporary)
-	t.render = func(circuit string, e *breaker.Entry) ([]byte, error) { return marshal(entryOf(circuit, e)) }
+	t.render = func(owner, circuit string, e *breaker.Entry) ([]byte, error) {
+		return marshal(entryOf(owner, circuit, e))
+	}
 	t.write = func() error {
 		out := newArray(w)
 		if err := t.sorter.Each(out.addLine); err != nil {
@@ -58,6 +59,7 @@ func TimelineJSON(w io.Writer, temporary func() (*os.File, error)) *Timeline {
 const (
 	timeColumn = iota
 	circuitColumn
+	userColumn
 	outcomeColumn
 	exitColumn
 	tookColumn
@@ -65,23 +67,23 @@ const (
 	noteColumn
 )
 
-var timelineHeader = []string{"TIME", "CIRCUIT", "OUTCOME", "EXIT", "TOOK", "HOST", "NOTE"}
+var timelineHeader = []string{"TIME", "CIRCUIT", "USER", "OUTCOME", "EXIT", "TOOK", "HOST", "NOTE"}
 
 // Timeline writes a table, or nothing if there are no entries. For one circuit it leaves the
 // name out. For many it leaves the host out if that is the same throughout.
 func (v View) Timeline(oneCircuit bool, temporary func() (*os.File, error)) *Timeline {
 	var layout table
 	var firstHost string
-	oneHost := true
+	oneHost, hasOwners := true, false
 
 	t := newTimeline(temporary)
-	t.render = func(circuit string, e *breaker.Entry) ([]byte, error) {
-		texts := []string{human.Clock(e.Time), human.Safe(circuit), human.Safe(string(e.Outcome)), "", "", human.Safe(e.Host), human.Safe(note(e))}
+	t.render = func(owner, circuit string, e *breaker.Entry) ([]byte, error) {
+		texts := []string{human.Clock(e.Time), human.Safe(circuit), human.Safe(owner), human.Safe(string(e.Outcome)), "", "", human.Safe(e.Host), human.Safe(note(e))}
 		if e.Ran() {
 			texts[exitColumn], texts[tookColumn] = strconv.Itoa(e.ExitCode), human.Length(e.Duration)
 		}
 		firstHost = cmp.Or(firstHost, e.Host)
-		oneHost = oneHost && e.Host == firstHost
+		oneHost, hasOwners = oneHost && e.Host == firstHost, owner != ""
 		layout.measure(cells(texts...))
 		return []byte(strings.Join(texts, "\x00")), nil
 	}
@@ -92,14 +94,11 @@ func (v View) Timeline(oneCircuit bool, temporary func() (*os.File, error)) *Tim
 		const widestName = 26 // enough for most names from cb -c; a longer one pushes only its own row to the right
 		layout.measure(cells(timelineHeader...))
 		layout.widths[circuitColumn] = min(layout.widths[circuitColumn], widestName)
-		rows := timelineRows{View: v, out: bufio.NewWriter(v.W), dropped: len(timelineHeader)}
-		rows.right = map[int]bool{exitColumn: true, tookColumn: true}
-		if oneCircuit {
-			rows.dropped, rows.right = circuitColumn, map[int]bool{exitColumn - 1: true, tookColumn - 1: true}
-		} else if oneHost {
-			rows.dropped = hostColumn
-		}
-		rows.widths = dropColumn(layout.widths, rows.dropped)
+		rows := timelineRows{View: v, out: bufio.NewWriter(v.W)}
+		rows.dropped = map[int]bool{circuitColumn: oneCircuit, userColumn: !hasOwners, hostColumn: oneHost && !oneCircuit}
+		rows.widths = dropColumns(layout.widths, rows.dropped)
+		exit := len(dropColumns(timelineHeader[:exitColumn], rows.dropped))
+		rows.right = map[int]bool{exit: true, exit + 1: true}
 
 		rows.writeEntry(cells(timelineHeader...))
 		err := t.sorter.Each(func(line []byte) {
@@ -117,13 +116,13 @@ type timelineRows struct {
 	View
 	table
 	out     *bufio.Writer
-	dropped int // the column that is left out, if any
+	dropped map[int]bool // the columns that are left out
 }
 
 // writeEntry puts a note that the terminal has no room for under its row.
 func (t *timelineRows) writeEntry(row []cell) {
 	note := row[noteColumn]
-	row = dropColumn(row, t.dropped)
+	row = dropColumns(row, t.dropped)
 	rest, end := row[:len(row)-1], note.width
 	for i, c := range rest {
 		end += max(c.width, t.widths[i]) + gap
@@ -139,8 +138,13 @@ func (t *timelineRows) writeEntry(row []cell) {
 	}
 }
 
-func dropColumn[T any](row []T, column int) []T {
-	return slices.Delete(row, column, min(column+1, len(row)))
+func dropColumns[T any](row []T, dropped map[int]bool) (kept []T) {
+	for column, value := range row {
+		if !dropped[column] {
+			kept = append(kept, value)
+		}
+	}
+	return kept
 }
 
 // NoEntries says what an empty timeline was asked for. A since of 0 is no limit.

@@ -79,6 +79,7 @@ func opFields(f *wire.Fields, op *breaker.Op) {
 		callerField(f, 1, &r.Caller)
 		wire.List(f, 2, &r.Runs, runFields)
 		wire.List(f, 3, &r.Hung, runFields)
+		f.Bool(4, &r.IsUnseen)
 	})
 	kind(f, 14, op, func(f *wire.Fields, m *breaker.Mute) {
 		manualFields(f, &m.Manual)
