@@ -58,7 +58,7 @@ func (p *Page) Add(s *past.Summary) error {
 	at, _ := slices.BinarySearchFunc(p.worst, s.Rank(), func(a *past.Summary, b past.Rank) int { return past.WorstFirst(a.Rank(), b) })
 	if p.worst = slices.Insert(p.worst, at, s); len(p.worst) > MaxCircuits {
 		best := p.worst[MaxCircuits]
-		p.undrawn = append(p.undrawn, undrawn{best.Rank(), report.FullName(best), best.NeedsAttention()})
+		p.undrawn = append(p.undrawn, undrawn{best.Rank(), report.FullName(best.Circuit), best.NeedsAttention()})
 		p.worst = slices.Delete(p.worst, MaxCircuits, MaxCircuits+1)
 	}
 	return nil
@@ -157,7 +157,7 @@ func owner(s *past.Summary) g.Node {
 }
 
 // anchor is the ID of a circuit's section. It stays the same from one report to the next.
-func anchor(s *past.Summary) string { return "circuit-" + url.PathEscape(report.FullName(s)) }
+func anchor(s *past.Summary) string { return "circuit-" + url.PathEscape(report.FullName(s.Circuit)) }
 
 // userText keeps a name or a reason from changing the direction of what is around it.
 func userText(text string) g.Node { return g.El("bdi", g.Text(report.Safe(text))) }

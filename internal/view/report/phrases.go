@@ -117,5 +117,5 @@ func FullName(c *breaker.Snapshot) string {
 	if c.Owner == "" {
 		return c.Name
 	}
-	return c.Name + " of " + c.Owner
+	return c.Name + " (" + c.Owner + ")"
 }

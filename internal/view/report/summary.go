@@ -19,14 +19,6 @@ type SummaryPrinter interface {
 	Close() error
 }
 
-// FullName tells a circuit from another user's of the same name.
-func FullName(s *past.Summary) string {
-	if s.Circuit.Owner == "" {
-		return s.Circuit.Name
-	}
-	return s.Circuit.Name + " (" + s.Circuit.Owner + ")"
-}
-
 // Attention says what is wrong with a circuit now, or that it is held or muted for a while. Otherwise it is empty.
 func Attention(s *past.Summary) string {
 	c := s.Circuit

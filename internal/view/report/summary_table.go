@@ -60,7 +60,7 @@ func (t *summaryTable) Add(s *past.Summary) error {
 		cells: cells(s.Circuit.Name, s.Circuit.Owner, strconv.Itoa(past.Runs(total)), strconv.Itoa(total.Failures), strconv.Itoa(total.Skips), outages, mean, memory),
 	}
 	for _, n := range s.Notes {
-		row.notes = append(row.notes, FullName(s)+": "+Note(n))
+		row.notes = append(row.notes, FullName(s.Circuit)+": "+Note(n))
 	}
 	t.rows, t.last = append(t.rows, row), s
 	return nil
