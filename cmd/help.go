@@ -38,10 +38,10 @@ func helpCommand() *cobra.Command {
 
 // commandGroups has the commands in the order in which they are needed.
 var commandGroups = []struct{ heading, names string }{
-	{"Guard a job", "run allow record watchdog"},
+	{"Set up", "setup crontab config completion"},
 	{"Look", "status ps history report logs alerts"},
-	{"Steer", "try hold mute resume reset forget"},
-	{"Set up", "crontab config completion"},
+	{"Act", "try hold mute resume reset forget"},
+	{"For crontabs and scripts", "run allow record watchdog"},
 }
 
 // usage is cobra's, but fitted to 80 columns and with commands and flags in groups.

@@ -63,15 +63,15 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "cb",
 		Short: "A circuit breaker for commands",
-		Long: `cb runs a command and takes its exit code as the result. After some failures in
-a row the circuit opens, and calls are skipped until a trial run succeeds.
+		Long: `cb watches a host's jobs, and tells you when one fails or does not run. cb setup
+makes it the shell of your crontabs. Cron then calls cb -c LINE, which runs the
+line with /bin/sh, records how it ended, and never skips it for failing.
 
-To put every line of a crontab under cb, write SHELL=/usr/bin/cb at its top.
-Cron then calls cb -c LINE, which runs the line with /bin/sh and never skips it
-for failing.`,
-		Example: `  cb run --name fetch -- curl -fsS https://example.com/feed
+cb run guards one command. After some failures in a row its circuit opens, and
+calls are skipped until a trial run succeeds.`,
+		Example: `  sudo cb setup --alert ntfy+https://ntfy.example.com/jobs
   cb status
-  cb reset fetch`,
+  cb run --name fetch -- curl -fsS https://example.com/feed`,
 		Args: func(c *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return unknownCommand(c, args[0])
@@ -95,7 +95,7 @@ for failing.`,
 	root.SetFlagErrorFunc(flagError)
 	root.SetUsageFunc(usage)
 	root.SetHelpCommand(helpCommand())
-	root.AddCommand(a.runCommand(), a.allowCommand(), a.recordCommand(), a.crontabCommand(), a.configCommand(), completionCommand())
+	root.AddCommand(a.runCommand(), a.allowCommand(), a.recordCommand(), a.setupCommand(), a.crontabCommand(), a.configCommand(), completionCommand())
 	root.AddCommand(a.withUser(
 		a.watchdogCommand(), a.tryCommand(),
 		a.statusCommand(), a.psCommand(), a.historyCommand(), a.reportCommand(), a.logsCommand(), a.alertsCommand(),

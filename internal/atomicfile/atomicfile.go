@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Write replaces a file, or makes it.
@@ -32,4 +33,14 @@ func Replace(path string, data []byte, prepare func(fresh *os.File) error) error
 		return err
 	}
 	return os.Rename(fresh.Name(), path)
+}
+
+// Sweep removes the new files that a kill has left beside a file. A Replace of it that is under way then fails.
+func Sweep(path string) {
+	entries, _ := os.ReadDir(filepath.Dir(path)) // they do no harm where they are
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "."+filepath.Base(path)+".cb-") {
+			_ = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))
+		}
+	}
 }

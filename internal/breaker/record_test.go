@@ -46,10 +46,9 @@ func (r *rig) relay(user *rig, runs ...Run) string {
 	user.watchdog(runs...)
 	s := user.snapshot(runs...)
 	r.now, s.Owner = user.now, "ann"
-	if op, ok := s.Relay(); ok {
-		op.Caller = r.caller()
-		r.do(&op)
-	}
+	op := s.Relay()
+	op.Caller, op.Facts.Job.Owner = r.caller(), s.Owner
+	r.do(&op)
 	return r.delivered(chat)
 }
 

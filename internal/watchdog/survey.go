@@ -211,6 +211,10 @@ func (m *mailbag) add(sender *outbox.Sender, item outbox.Item) {
 	if sender != m.sender || len(m.items) == store.Batch { // so that memory stays small
 		m.send()
 	}
+	for _, to := range item.To { // one that is between two tries has not arrived either
+		q := item.Circuit.PendingFor(to.ID, item.Now)
+		m.outcome.Waiting = m.outcome.Waiting || len(q.Alerts) > 0 && !q.Due(item.Now)
+	}
 	m.sender, m.items = sender, append(m.items, item)
 }
 

@@ -94,7 +94,7 @@ func (w *Watchdog) Pass(o Options) (isComplete bool, err error) {
 // that has none. The watchdog's settings are then its flags alone.
 func (w *Watchdog) PassWithoutConfig(o Options, path string, mistake error) {
 	p := w.newPass(o)
-	p.troubles = []Trouble{configTrouble(path, mistake)}
+	p.troubles = []Trouble{configTrouble(path, mistake).failing()}
 	p.tellAside(p.troubles...)
 	p.finish()
 }
@@ -174,7 +174,10 @@ func (p *pass) finish() (isComplete bool) {
 
 	result := alert.Result{Outcome: breaker.Success}
 	if wrong != nil {
-		result = alert.Result{Outcome: breaker.Failure, ExitCode: breaker.CodeError, Line: strings.Join(wrong, "\n")}
+		result = alert.Result{Outcome: breaker.Failure, Line: strings.Join(wrong, "\n")}
+	}
+	if !isComplete {
+		result.ExitCode = breaker.CodeError
 	}
 	pings := alert.NewPings(p.Settings.Monitors)
 	pings.End(p.Client.Caller().ID, result)

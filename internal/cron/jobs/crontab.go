@@ -56,8 +56,11 @@ func (r *Reader) Outline(t Table) (_ *Crontab, err error) {
 
 // IsUnderCb reports whether cb is the shell that a line's table has set by then.
 func (r *Reader) IsUnderCb(line *crontab.Line) bool {
-	return line.Getenv("SHELL") != "" && r.machine.IsCb(line.Getenv("SHELL"))
+	return r.IsCb(line.Getenv("SHELL"))
 }
+
+// IsCb knows cb by its name, and this very program by any.
+func (r *Reader) IsCb(program string) bool { return program != "" && r.machine.IsCb(program) }
 
 // OwnerOf names the user whose job a line is.
 func (c *Crontab) OwnerOf(line *crontab.Line) string {

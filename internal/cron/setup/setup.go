@@ -1,0 +1,257 @@
+// Package setup puts a user's or a whole host's jobs under cb, and takes them out again.
+//
+// It first works out a plan, which changes nothing. Each change of a plan is atomic, and in an order
+// in which every job runs after any of them. So whatever a kill leaves, a second run finishes.
+package setup
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cb/internal/account"
+	"cb/internal/config"
+	"cb/internal/cron/crontab"
+	"cb/internal/cron/daemon"
+	"cb/internal/cron/jobs"
+	"cb/internal/hint"
+	"cb/internal/host"
+	"cb/internal/human"
+)
+
+// Setup is what a plan is made from.
+type Setup struct {
+	Cron   *daemon.Cron
+	Reader *jobs.Reader
+	Source config.Source // leads to the caller's config file
+
+	Files    []string // crontabs that are to be covered even if a package owns them
+	Alerts   []string
+	Ping     string
+	CronName string // from --cron
+
+	me   account.User
+	cb   string // the path by which cron is to start this program
+	plan Plan
+}
+
+// Plan is what is to be done.
+type Plan struct {
+	Changes []Change
+	Notes   []string // what stays as it is, and why
+}
+
+// Change is one step of a plan.
+type Change struct {
+	What    string
+	Details []string
+	folder  string // it writes there, or else ""
+	do      func() error
+}
+
+// Apply makes the changes, unless it is plain that one cannot be made. One that fails does not stop
+// the rest, so an undo frees every table that it can.
+func (p *Plan) Apply() error {
+	var failures []error
+	for _, c := range p.Changes {
+		if err := checkWritable(c.folder); err != nil {
+			return fmt.Errorf("nothing was changed: %w", err)
+		}
+	}
+	for _, c := range p.Changes {
+		if err := c.do(); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", c.What, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (s *Setup) change(c Change) { s.plan.Changes = append(s.plan.Changes, c) }
+
+func (s *Setup) note(format string, args ...any) {
+	s.plan.Notes = append(s.plan.Notes, fmt.Sprintf(format, args...))
+}
+
+func (s *Setup) isRoot() bool { return s.me.ID == 0 }
+
+// Cover plans to put the jobs under cb, and to start a watchdog.
+func (s *Setup) Cover() (_ *Plan, err error) {
+	s.me = account.Current()
+	if s.cb, err = findSelf(); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(checkOwners(s.cb, s.me), s.planConfig()); err != nil {
+		return nil, err
+	}
+	tables, users, err := s.read()
+	if err != nil {
+		return nil, err
+	}
+	watchdog, err := s.watchdogCommand(tables)
+	if err != nil {
+		return nil, err
+	}
+	covered := map[string]bool{}
+	for _, t := range tables {
+		if err := s.coverTable(t); err != nil {
+			return nil, err
+		}
+		for _, line := range t.after.Lines {
+			covered[t.OwnerOf(line)] = covered[t.OwnerOf(line)] || line.IsJob && s.Reader.IsUnderCb(line)
+		}
+	}
+	for _, user := range users {
+		if covered[user.Name] || user.ID == 0 {
+			if err := checkRunnable(s.cb, user.User); err != nil {
+				return nil, err
+			}
+			s.planFolder(user.User)
+		}
+	}
+	start, err := s.planWatchdog(watchdog, &tables)
+	for _, t := range tables {
+		s.planTable(t)
+	}
+	s.plan.Changes = append(s.plan.Changes, start...)
+	s.noteAnacron()
+	return &s.plan, err
+}
+
+// coverTable fails for a table that was asked for, and cannot be covered.
+func (s *Setup) coverTable(t *table) error {
+	text, whyNot := t.Text, t.Stopped(s.Cron)
+	switch {
+	case t.Unreadable != nil:
+		whyNot = t.Unreadable.Error()
+	case whyNot != "":
+	case t.Refused != "":
+		whyNot = s.Cron.Title + " refuses its " + t.Refused
+	case t.Untrusted != "":
+		whyNot = t.Untrusted
+	case t.NamesCb, t.Key == watchdogTable(s.Cron), !slices.ContainsFunc(t.Lines, func(l *crontab.Line) bool { return l.IsJob }) && t.System:
+	case t.System && !t.isAskedFor && t.Key != s.Cron.SystemTable && isPackaged(t.Key):
+		whyNot = "a package owns it, and a change could hold up its upgrades; cb setup " + t.Key + " covers it all the same"
+	default:
+		text, whyNot = cover(t.Crontab.Crontab, s.Cron, s.cb)
+	}
+	if whyNot != "" && t.isAskedFor {
+		return fmt.Errorf("%s cannot be covered: %s", t.Title(), whyNot)
+	}
+	if whyNot != "" {
+		s.note("%s stays as it is: %s", t.Title(), whyNot)
+	} else if text != t.Text && t.Key == s.Cron.SystemTable && isPackaged(t.Key) {
+		s.note("a package owns %s, so unattended upgrades may hold that package back once the file is changed", t.Key)
+	}
+	s.rewrite(t, text)
+	for _, line := range t.after.Lines {
+		if why := cmp.Or(whyNot, s.whyUncovered(line)); line.IsJob && why != "" && t.Key != watchdogTable(s.Cron) {
+			if whyNot != "" {
+				why = "its table stays as it is"
+			}
+			s.note("  %s, line %d is not covered: %s", t.Title(), line.Number, why)
+		}
+	}
+	return nil
+}
+
+// whyUncovered gives "" for a line that has a circuit, or that runs cb itself.
+func (s *Setup) whyUncovered(line *crontab.Line) string {
+	script, _ := line.Start()
+	name, _, err := crontab.NameOf(script, crontab.Owner{})
+	switch {
+	case !line.IsJob, name == "" && err == nil && !strings.HasPrefix(strings.TrimSpace(script), "CB_NAME="):
+		return ""
+	case !s.Reader.IsUnderCb(line):
+		return "cb is not its SHELL"
+	case err != nil:
+		return err.Error()
+	case name == "":
+		return "it has CB_NAME=off"
+	}
+	return ""
+}
+
+func (s *Setup) planFolder(user account.User) {
+	if path := config.HostFolder(user.ID); config.NeedsHostFolder(user) {
+		s.change(Change{What: "make " + path + " for the state of " + user.Name, folder: filepath.Dir(path), do: func() error { return host.MakeFolder(user) }})
+	}
+}
+
+func (s *Setup) planConfig() error {
+	path := s.Source.Path()
+	if path == "" {
+		return errors.New("there is no home folder for a config file")
+	}
+	before, err := readFile(path)
+	if err != nil {
+		return err
+	}
+	after, err := config.Edit(path, before, s.isRoot(), s.Alerts)
+	if err != nil || bytes.Equal(before, after) {
+		return err
+	}
+	var details []string
+	if s.isRoot() && !bytes.Contains(before, []byte("whole-host = true")) {
+		details = append(details, "+ whole-host = true")
+	}
+	if s.Alerts != nil {
+		details = append(details, "+ the alert of [defaults]; only its owner can read the file")
+	}
+	s.planFile(path, before, after, 0o600, details...)
+	return nil
+}
+
+// noteAnacron says what to write, since anacron takes no SHELL.
+func (s *Setup) noteAnacron() {
+	const anacrontab = "/etc/anacrontab"
+	text, _ := readFile(anacrontab)
+	job := regexp.MustCompile(`^\s*((?:\d+|@\w+)\s+\d+\s+\S+)\s+(.*\S)`)
+	for i, line := range split(string(text)) {
+		if parts := job.FindStringSubmatch(line); s.isRoot() && parts != nil && !s.Reader.IsCb(strings.Fields(parts[2])[0]) {
+			s.note("%s, line %d is not covered, since anacron ignores SHELL; write: %s %s", anacrontab, i+1, strings.Join(strings.Fields(parts[1]), " "), human.ShellWords(s.cb, "-c", parts[2]))
+		}
+	}
+}
+
+// Undo plans to give the tables back as they would be without cb, and to stop the watchdog.
+// It needs no config file, so nothing in that can keep cb's package from going.
+func (s *Setup) Undo() (*Plan, error) {
+	s.me = account.Current()
+	tables, _, err := s.read()
+	if err != nil {
+		return nil, err
+	}
+	s.planStop()
+	isCb := s.Reader.IsCb
+	if s.isRoot() {
+		isCb = isSelf
+	}
+	for _, t := range tables {
+		if t.Unreadable != nil && t.isAskedFor {
+			return nil, t.Unreadable
+		} else if t.Unreadable != nil {
+			s.note("%s stays as it is: %v", t.Title(), t.Unreadable)
+		}
+		if t.Unreadable != nil || t.Key == watchdogTable(s.Cron) {
+			continue
+		}
+		text, cutShort := uncover(t.Crontab.Crontab, isCb)
+		for _, line := range cutShort {
+			s.note("%s, line %d: SHELL takes no options, so those of %s are dropped", t.Title(), line.Number, hint.Quote(line.Getenv("CB_SHELL")))
+		}
+		s.rewrite(t, text)
+		s.planTable(t)
+		callsCb := regexp.MustCompile(`(^|[^\w.-])cb\s+(run|allow|record|watchdog|-c)\b`)
+		for _, line := range t.after.Lines {
+			if call := callsCb.FindStringSubmatch(line.Command); call != nil {
+				s.note("%s, line %d still calls cb %s", t.Title(), line.Number, call[2])
+			}
+		}
+	}
+	return &s.plan, nil
+}
