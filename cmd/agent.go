@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"cb/internal/breaker"
 	"cb/internal/client"
@@ -80,7 +79,7 @@ func (a *app) answerIn(its jobs.Store, settings *config.Admin, q *host.Question,
 	}
 	if its.IsServer() {
 		cl.Covers = func(name string) bool {
-			return its.Circuits[name] || os.Geteuid() == 0 && strings.HasPrefix(name, "timer/")
+			return its.Circuits[name] || os.Geteuid() == 0 && breaker.IsTimerName(name)
 		}
 	}
 	chosen, err := cl.Select(q.Words)

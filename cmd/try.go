@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"cb/internal/account"
+	"cb/internal/breaker"
 	"cb/internal/client"
 	"cb/internal/config"
 	"cb/internal/cron/crontab"
@@ -40,7 +41,7 @@ func (a *app) tryCommand() *cobra.Command {
 		Short: "Run a job's crontab line now, as cron would",
 		Long: `Run the line that calls a circuit, with the user, environment, directory and
 stdin that cron gives it, and with no terminal. Show its output, record the run,
-and exit as the line did.`,
+and exit as the line did. For timer/NAME, start the timer's service.`,
 		Example:           `  cb try backup`,
 		ValidArgsFunction: a.completeName,
 		RunE: func(c *cobra.Command, args []string) error {
@@ -58,6 +59,9 @@ and exit as the line did.`,
 func (a *app) try(name string, force bool) error {
 	cron, err := prepareForCrontabs("")
 	if err != nil {
+		return err
+	}
+	if isTimer, err := a.tryTimer(cron, name); isTimer {
 		return err
 	}
 	user, line, err := a.findLine(cron, name)
@@ -86,6 +90,27 @@ func (a *app) try(name string, force bool) error {
 		return exitStatus(128 + status.Signal())
 	}
 	return exitStatus(job.ProcessState.ExitCode())
+}
+
+// tryTimer starts a timer's service, if the circuit is a timer's. Only root's store has those.
+func (a *app) tryTimer(cron *daemon.Cron, name string) (isTimer bool, _ error) {
+	if !breaker.IsTimerName(name) || a.user != "" && a.user != account.Current().Name {
+		return false, nil
+	}
+	settings, err := a.source(a.flags).LoadAdmin(true)
+	if err != nil {
+		return true, err
+	}
+	w, err := a.newWatchdog(cron, settings)
+	if err != nil {
+		return true, err
+	}
+	l, err := w.Client.Read(context.Background(), name)
+	if err != nil || !l.Circuits[0].Timer.IsWatched() {
+		return err != nil, err
+	}
+	code, err := w.TryTimer(&l.Circuits[0], shown{os.Stdout, account.Current()})
+	return true, cmp.Or(err, error(exitStatus(code)))
 }
 
 // findLine reads the crontabs, since a circuit keeps its line only with the secrets masked.

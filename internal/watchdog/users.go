@@ -80,6 +80,7 @@ func (p *pass) addFormer(h *host.Host) {
 
 // watchRoot relays only to the watchdog's own flags. Root's calls tell the destinations of root's config file.
 func (p *pass) watchRoot(root *host.User, told []string) Trouble {
+	p.watchTimers()
 	s := p.newSurvey()
 	s.allStores, s.relays, s.told = true, len(p.Settings.Settings.Destinations()) > 0, map[string]bool{}
 	for _, key := range told {

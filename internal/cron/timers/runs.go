@@ -101,11 +101,9 @@ func (f *follower) take(e *Entry) {
 	if e.Boot != f.Last.Boot {
 		f.conclude(f.isWhole)
 	}
-	// systemd logs some ends twice, once for the unit and once for the job that started it.
-	isEcho := e.event == unmet && f.Result == resultSkipped || e.event == startFailed && e.invocation == f.Invocation && f.hasFailed()
-	if isEcho || e.event == finished && f.Result == resultSkipped && e.invocation == f.Invocation {
+	if f.isEcho(e) {
 		if f.Last = e.Moment; f.Result == resultSkipped {
-			f.Result = resultUnmet
+			f.Result = resultUnmet // so that the next unmet condition is no echo
 		}
 		return
 	}
@@ -137,8 +135,19 @@ func (f *follower) take(e *Entry) {
 	}
 }
 
-func (f *follower) hasFailed() bool {
-	return f.Phase == breaker.Failed || f.Phase == breaker.Idle && f.ExitCode != 0
+// isEcho reports whether an entry repeats the end of an attempt. systemd logs some ends twice, once
+// for the unit and once for the job that started it.
+func (f *follower) isEcho(e *Entry) bool {
+	switch isSame := e.invocation == f.Invocation; e.event {
+	case unmet:
+		return f.Result == resultSkipped
+	case finished:
+		return isSame && f.Result == resultSkipped
+	case startFailed:
+		return isSame && (f.Phase == breaker.Failed || f.Phase == breaker.Idle && f.ExitCode != 0)
+	default:
+		return false
+	}
 }
 
 func (f *follower) beginsAttempt(e *Entry) bool {
@@ -160,8 +169,9 @@ func (f *follower) beginAttempt(e *Entry) {
 	if f.Phase != breaker.Restarting || e.event == unmet {
 		f.conclude(false)
 		f.Began, f.Attempts = e.Time, 0
-		if s := f.service; e.invocation == s.invocation && e.invocation != f.Invocation && s.began.Boot == e.Boot && f.isNew(s.began) && e.event != starting && e.event != started {
-			f.Began = s.began.Time // the start is not in the journal
+		lacksStart := e.event != starting && e.event != started && e.invocation != f.Invocation
+		if s := f.service; lacksStart && e.invocation == s.invocation && f.isNew(s.began) {
+			f.Began = s.began.Time
 		}
 	}
 	f.Phase, f.Attempts = breaker.Started, f.Attempts+1
@@ -205,7 +215,7 @@ func (f *follower) conclude(hasCrashed bool) {
 func (f *follower) end(result string) {
 	r := Run{Began: f.Began, Ended: f.Last.Time, Attempts: f.Attempts, result: result, exitCode: f.ExitCode, signal: f.Signal, invocation: f.Invocation}
 	if f.Phase == breaker.Failed {
-		f.ExitCode = cmp.Or(f.ExitCode, 1)
+		f.ExitCode = cmp.Or(f.ExitCode, 1) // isEcho goes by that
 	}
 	f.Phase, f.Began, f.Attempts, f.Result = breaker.Idle, time.Time{}, 0, result
 	r.Progress = f.Progress
@@ -225,7 +235,7 @@ func (f *follower) addWhatIsHidden() {
 		return
 	}
 
-	if f.Phase != breaker.Idle && f.Phase != breaker.Failed && f.Phase != breaker.Restarting && s.invocation == f.Invocation && s.result != "" {
+	if lacksEnd := f.Phase == breaker.Started || f.Phase == breaker.Stopping; lacksEnd && s.invocation == f.Invocation && s.result != "" {
 		if f.isNew(s.ended) {
 			f.Last = s.ended
 		}

@@ -53,7 +53,7 @@ func ask(stdout io.Writer, program string, args ...string) error {
 func run(ctx context.Context, stdout io.Writer, program string, args ...string) error {
 	var stderr bytes.Buffer
 	command := exec.CommandContext(ctx, program, append([]string{"--system", "--no-pager"}, args...)...)
-	command.Env = append(os.Environ(), "LC_ALL=C", "SYSTEMD_COLORS=0")
+	command.Env = append(os.Environ(), "LC_ALL=C", "SYSTEMD_COLORS=0") //nolint:misspell // systemd's name
 	command.Stdout, command.Stderr, command.WaitDelay = stdout, &stderr, time.Second
 	err := command.Run()
 

@@ -2,6 +2,7 @@
 # takes for granted, and then becomes systemd.
 mount -t sysfs -o ro sysfs /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mount --make-rshared / # among the sandbox's own namespaces; a service gets its credentials that way
 : >/dev/console
 ln -s /run/systemd/journal/dev-log /dev/log
 
