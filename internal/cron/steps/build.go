@@ -14,7 +14,7 @@ import (
 type builder struct {
 	*Line
 	now    time.Time
-	read func(sourced string) (code string)
+	read   func(sourced string) (code string)
 	nodes  int
 	inside int // how deep it is within a step, where it looks only for files
 	quoted int // how deep it is within other code than the line's own, such as that of sh -c
@@ -109,6 +109,7 @@ func (b *builder) step(stmt *syntax.Stmt, sc scope) *node {
 	b.describe(n, stmt.Cmd, sc)
 	n.isSure = n.isSure && len(n.opens) == 0
 	n.isSilenced, n.isFilter = sc.stderr.isNull(), n.isFilter && !sc.stdout.isNull()
+	n.listsNothing = n.name == "ls" && sc.stdout.isNull()
 	if n.kind != question && !n.isSure {
 		b.noteErrors(sc, n.underCronic)
 	}

@@ -27,21 +27,22 @@ type command struct {
 	isFilter  bool  // it is a grep that only passes lines on
 	isProbe   bool  // a yes means that the job is running
 
-	isSure      bool // it cannot fail
-	isErrand    bool // it is work only because the line has no other
-	isExec      bool // it takes the shell's place
-	isInShell   bool // the shell runs it by itself, and so does not become its program
-	isExit      bool
-	exitCode    string // of an exit, as it is written; "" for a bare one
-	isTolerant  bool   // a 1 or a 2 may only mean that a file or a process was gone
-	isSilenced  bool   // its stderr is /dev/null, or || true follows it
-	stopsEarly  bool   // it may leave without reading all of its input
-	isLock      bool   // it is a flock that does not wait for ever
-	underCronic bool
-	isRunParts  bool
+	isSure       bool // it cannot fail
+	isErrand     bool // it is work only because the line has no other
+	isExec       bool // it takes the shell's place
+	isInShell    bool // the shell runs it by itself, and so does not become its program
+	isExit       bool
+	exitCode     string // of an exit, as it is written; "" for a bare one
+	isTolerant   bool   // a 1 or a 2 may only mean that a file or a process was gone
+	isSilenced   bool   // its stderr is /dev/null, or || true follows it
+	listsNothing bool   // it is an ls whose output is discarded
+	stopsEarly   bool   // it may leave without reading all of its input
+	isLock       bool   // it is a flock that does not wait for ever
+	underCronic  bool
+	isRunParts   bool
 
 	program span   // its first word, if that may be a program that cb can start in its place
-	isVague bool // only the shell can tell what that word is
+	isVague bool   // only the shell can tell what that word is
 	locked  span   // the first word of what a flock runs, if cb can tell when that starts
 	isCode  bool   // that word is the argument of flock -c
 	opens   []file // what the shell or flock must open before it runs
@@ -165,6 +166,9 @@ func (l *Line) settleKinds() {
 			s.kind, s.isErrand = work, true
 		}
 		l.IsWorker = l.IsWorker || s.isProbe && s.name != "systemctl"
+	}
+	if last := l.root.last(); last.listsNothing {
+		last.isTolerant = false // the line is there for this exit code
 	}
 	l.settle(l.root, false)
 }
