@@ -164,7 +164,8 @@ var events = map[string]event{
 }
 
 var fields = []string{
-	"_PID", "_SYSTEMD_INVOCATION_ID", "UNIT", "INVOCATION_ID", "MESSAGE_ID", "MESSAGE", "UNIT_RESULT", "JOB_RESULT", "EXIT_CODE", "EXIT_STATUS",
+	"_PID", "_SYSTEMD_INVOCATION_ID", "_SOURCE_REALTIME_TIMESTAMP",
+	"UNIT", "INVOCATION_ID", "MESSAGE_ID", "MESSAGE", "UNIT_RESULT", "JOB_RESULT", "EXIT_CODE", "EXIT_STATUS",
 }
 
 // Entry is one entry of the journal.
@@ -192,6 +193,10 @@ func newEntry(v map[string]value) *Entry {
 	}
 	if !e.isSystemds {
 		return e
+	}
+	// journald may get to a service's first line before the entry about its start, which was sent earlier.
+	if sent := v["_SOURCE_REALTIME_TIMESTAMP"].number(); sent != 0 {
+		e.Time = time.UnixMicro(sent).UTC()
 	}
 	e.unit, e.invocation, e.event = string(v["UNIT"]), string(v["INVOCATION_ID"]), events[string(v["MESSAGE_ID"])]
 	e.result = string(cmp.Or(v["UNIT_RESULT"], v["JOB_RESULT"]))

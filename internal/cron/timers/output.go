@@ -20,8 +20,9 @@ func (s *Service) Output(r *Run, next time.Time, limit int) (text string, cut bo
 	const lag = 5 * time.Second
 	stamp := func(t time.Time) string { return fmt.Sprintf("@%d", t.Unix()) }
 	t := transcript{run: r, next: next, room: limit + secret.Margin}
+	// The second match is for systemd's entries, and those of its child that fails to execute the command.
 	err := readJSON(t.take, "--reverse", "--since="+stamp(r.Began.Add(-time.Second)), "--until="+stamp(r.Ended.Add(lag)),
-		"_SYSTEMD_UNIT="+s.Unit, "+", "_PID=1", "UNIT="+s.Unit)
+		"_SYSTEMD_UNIT="+s.Unit, "+", "_UID=0", "UNIT="+s.Unit)
 	text = s.secrets().Text(t.String())
 	if cut = len(text) > limit || t.room < 0; t.room < 0 { // the margin may begin with half of a secret
 		text = text[min(len(text), secret.Margin):]
@@ -41,8 +42,9 @@ func (t *transcript) take(e *Entry) (wantsMore bool) {
 	r := t.run
 	switch {
 	case e.isSystemds:
-		if (e.event == noEvent || e.event == refused || e.event == failed) && !e.Time.After(r.Ended) &&
-			(e.invocation == r.invocation && r.invocation != "" || !e.Time.Before(r.Began)) {
+		explains := slices.Contains([]event{noEvent, refused, exited, failed}, e.event)
+		isOfRun := e.invocation == r.invocation && r.invocation != "" || !e.Time.Before(r.Began)
+		if explains && isOfRun && !e.Time.After(r.Ended) {
 			t.systemds = append(t.systemds, e.message)
 		}
 	case r.invocation == "":

@@ -69,6 +69,24 @@ func TestEveryWayToEnd(t *testing.T) {
 	rig.Equal(t, "attempts", listed[entry](h, "history", "timer/retried")[0].Attempts, 2)
 }
 
+// journald cannot look up a process that has gone by the time it reads its line.
+func TestEveryQuickFailureKeepsItsOutput(t *testing.T) {
+	h := newHost(t, "threshold = 100")
+	h.timer("quick", needsDrive)
+	h.timer("noexec", "ExecStart=/missing")
+	h.passTells()
+	for range 3 {
+		// The first run ends while journald is stopped, so its line and its start arrive in any order.
+		h.Stdout("pid=$(systemctl show --value -p MainPID systemd-journald); kill -STOP $pid; systemctl start quick; kill -CONT $pid; journalctl --sync")
+		h.run(slices.Repeat([]string{"noexec", "quick"}, 10)[:19]...)
+		h.passTells()
+		for name, phrase := range map[string]string{"quick": "cannot access", "noexec": "Failed at step EXEC"} {
+			kept := h.Stdout("cb logs --json timer/" + name)
+			rig.Equal(t, "the outputs in "+kept, strings.Count(kept, phrase), 10)
+		}
+	}
+}
+
 func TestARunThatSpansPasses(t *testing.T) {
 	h := newHost(t, "[circuit.'timer/long']\nslow = '1ms'")
 	h.timer("long", "ExecStart=sh -c 'until test -e /run/go; do sleep .02; done; echo too late; false'")
