@@ -143,17 +143,36 @@ func TestTheConfigFilesAreValid(t *testing.T) {
 	}
 }
 
-func TestTheOnCallPageShowsWhatItPromises(t *testing.T) {
-	const page = "docs/on-call.md"
-	r := rig.New(t)
-	screen := r.Sh("set -e; exec 2>&1\n" + strings.Join(blocksOfPage(t, page, "sh example"), "")).Exits(0).Printed.String()
-	wanted := []string{
-		"\nnight 3: disk full\nnight 2: disk full\n", "! circuit is open (3 failures in a row)",
-		"db/backup: recovered", "none will start", "db/vacuum: resumed", "db/vacuum: forgotten",
-	}
+// The crontab of the page on lines sends the README's alert.
+func TestTheReadmeShowsARealAlert(t *testing.T) {
+	c := newCron(t, blocksOfPage(t, "docs/crontab.md", "crontab")[0])
+	pager := c.WebPager()
+	c.ConfigureAlerts("[defaults]\nalert = 'ntfy+%s/jobs'\n", pager.URL)
+	c.jobsDo("echo 'curl: (6) Could not resolve host: example.com' >&2; exit 6")
+	job, watchdog := c.lines[0], c.lines[1]
 
-	// The page's tables have other figures, but the same headings.
-	for _, table := range blocksOfPage(t, page, "text") {
+	c.start(watchdog).Exits(0).Says(0)
+	for range 3 {
+		c.start(job).Exits(0)
+	}
+	got := pager.Accepted()[0]
+	varying := regexp.MustCompile(`-[0-9a-f]{8}|on \S+:|\S+'s crontab, line \d+|[\d-]+ [\d:]+ UTC`)
+	rig.Equal(t, "the message", varying.ReplaceAllString(got.Header.Get("Title")+"\n"+got.Text+"\n", "…"),
+		varying.ReplaceAllString(blocksOfPage(t, "README.md", "text")[0], "…"))
+}
+
+func TestTheOnCallPageShowsWhatItPromises(t *testing.T) {
+	c := newCron(t, "SHELL=/usr/bin/cb\n0 4 * * * CB_NAME=db/backup; backup 2>/dev/null\n0 5 * * * CB_NAME=db/vacuum; true\n")
+	c.CB("watchdog").Exits(0)
+	for night := range 3 {
+		c.jobsDo("echo 'night " + strconv.Itoa(night+1) + ": disk full' >&2; exit 1")
+		c.start(c.lines[0]).Exits(1)
+	}
+	screen := c.Sh("set -e; exec 2>&1\n" + strings.Join(blocks(t, "sh on-call"), "")).Exits(0).Printed.String()
+	wanted := []string{"\nnight 3: disk full\nnight 2: disk full\n", "none will start", "db/vacuum: resumed", "db/backup: muted", "db/vacuum: forgotten"}
+
+	// The pages' tables have other figures, but the same headings.
+	for _, table := range slices.Concat(blocksOfPage(t, "docs/on-call.md", "text"), blocksOfPage(t, "docs/reports.md", "text")) {
 		heading, _, _ := strings.Cut(table, "\n")
 		wanted = append(wanted, heading)
 	}

@@ -81,7 +81,7 @@ func recipe(t *testing.T, kind, phrase string) string {
 }
 
 func TestTheDumpRecipeNoticesAFailedDumpAndKeepsTheLastGoodOne(t *testing.T) {
-	c := newCron(t, strings.Replace(recipe(t, "crontab", "gzip"), " -- ", " --retry-delay 1ms -- ", 1))
+	c := newCron(t, strings.Replace(recipe(t, "crontab", "pg_dump"), " -- ", " --retry-delay 1ms -- ", 1))
 	c.jobsDo("[ -e tried ] && echo whole && exit; : >tried; echo half; exit 1")
 	c.start(c.lines[0]).Exits(0).Says(0)
 	c.jobsDo("echo no database >&2; exit 1")
