@@ -1,5 +1,8 @@
 package config
 
+// The library has this rule only in Unmarshal, which stops at the first mistake in any table. Here
+// a table that is written twice must stop only its own circuit.
+
 // definitions keeps TOML's rule that a table is defined in one place: by a header, by a
 // pair of braces, or by dotted keys within one of those. It knows only the top two levels,
 // since a deeper table is a mistake anyway. Each method returns the line of an earlier

@@ -176,6 +176,19 @@ func TestAPingWaitsAsLongAsItIsAsked(t *testing.T) {
 	}
 }
 
+func TestALongPauseAskedOfTheStartDoesNotCostTheEndItsTry(t *testing.T) {
+	web := testbed.StartReceiver(t)
+	web.Answer(func(w http.ResponseWriter, _ *testbed.Received) int {
+		web.Answer(testbed.Answering(http.StatusOK))
+		w.Header().Set("Retry-After", "3600")
+		return http.StatusTooManyRequests
+	})
+	p := NewPings(monitors(t, web.URL))
+	p.Start(1)
+	p.End(1, success)
+	wantEnd(t, p, "true []")
+}
+
 func TestABodyFitsTheLimitThatTheStartWasTold(t *testing.T) {
 	web := testbed.StartReceiver(t)
 	web.Answer(func(w http.ResponseWriter, _ *testbed.Received) int {

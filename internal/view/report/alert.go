@@ -192,17 +192,10 @@ func alertLastSuccess(a *breaker.Alert) string {
 }
 
 func alertNextTry(a *breaker.Alert) string {
-	switch {
-	case a.Observed && a.State != breaker.Held:
+	if skipsNoCall(&a.Facts) {
 		return "No call is skipped: the job runs whenever it is started."
-	case !a.RetryAt.IsZero():
-		return "Next try: " + human.Clock(a.RetryAt)
-	case a.State == breaker.Held:
-		return "Next try: after cb resume or cb reset"
-	case a.SkipsLeft > 0:
-		return "Next try: after skipping " + human.Plural(a.SkipsLeft, "more call")
 	}
-	return "Next try: on the next call"
+	return "Next try: " + whenTried(&a.Facts, human.Clock(a.RetryAt))
 }
 
 // alertOutput gives the end of the failed run's stdout, and then of its stderr.

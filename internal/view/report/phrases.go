@@ -23,19 +23,29 @@ func State(c *breaker.Circuit, now time.Time) string {
 
 // NextTry says when a circuit that is not closed lets a call through.
 func NextTry(c *breaker.Circuit, now time.Time) string {
-	switch s := c.Status(now); {
-	case c.Observed && s.State != breaker.Held:
+	facts := c.Facts(now)
+	switch {
+	case skipsNoCall(&facts):
 		return "no call is skipped"
-	case !s.RetryAt.IsZero() && c.Outage.Wait.InRuns(): // a hold over a wait in runs
-		return "next try after " + human.Moment(s.RetryAt, now) + " and " + human.Plural(c.Outage.Wait.Runs, "more skip")
-	case !s.RetryAt.IsZero():
-		return "next try at " + human.Moment(s.RetryAt, now)
-	case s.State == breaker.Held:
-		return "next try after cb resume or cb reset"
-	case s.SkipsLeft > 0:
-		return "next try after skipping " + human.Plural(s.SkipsLeft, "more call")
+	case !facts.RetryAt.IsZero() && c.Outage.Wait.InRuns(): // a hold over a wait in runs
+		return "next try after " + human.Moment(facts.RetryAt, now) + " and " + human.Plural(c.Outage.Wait.Runs, "more skip")
 	}
-	return "next try on the next call"
+	return "next try " + whenTried(&facts, "at "+human.Moment(facts.RetryAt, now))
+}
+
+func skipsNoCall(f *breaker.Facts) bool { return f.Observed && f.State != breaker.Held }
+
+// whenTried gives the words after "next try". at is those for a try at a known time.
+func whenTried(f *breaker.Facts, at string) string {
+	switch {
+	case !f.RetryAt.IsZero():
+		return at
+	case f.State == breaker.Held:
+		return "after cb resume or cb reset"
+	case f.SkipsLeft > 0:
+		return "after skipping " + human.Plural(f.SkipsLeft, "more call")
+	}
+	return "on the next call"
 }
 
 // NoSuccess says since when a circuit has had none.
