@@ -16,6 +16,7 @@ import (
 	"cb/internal/cron/crontab"
 	"cb/internal/cron/daemon"
 	"cb/internal/cron/jobs"
+	"cb/internal/host"
 	"cb/internal/schedule"
 	"cb/internal/view/report"
 )
@@ -50,8 +51,8 @@ func (a *app) crontabCommand() *cobra.Command {
 		Use:   "crontab [flags] [FILE...]",
 		Short: "Explain a crontab, and find its mistakes",
 		Long: `Show each job of a crontab with its circuit and its next time, and each mistake
-with its remedy. Read FILE, stdin for -, or else what crontab -l prints. Nothing
-is run or changed. Exit 1 if there is a mistake.`,
+with its remedy. Read FILE, stdin for -, or else what crontab -l prints; with
+whole-host, every crontab. Nothing is run or changed. Exit 1 for a mistake.`,
 		Example: `  cb crontab
   cb crontab /etc/crontab /etc/cron.d/*
   cb crontab new.cron && crontab new.cron`,
@@ -73,23 +74,24 @@ func (a *app) crontab(files []string, cronName string, system, json bool) error 
 	}
 	now := a.timeIn(cron.Zone())
 	var own config.Location
+	isWholeHost := false
 	if settings, err := a.source(a.flags).LoadAdmin(false); err != nil {
 		a.log.Warn(err)
 	} else {
-		own = settings.Location()
+		own, isWholeHost = settings.Location(), settings.IsWholeHost()
+	}
+	if err := a.checkUser(isWholeHost); err != nil {
+		return err
 	}
 	reader := jobs.NewReader(cron, a.flags, own, client.ServerName)
-	if len(files) == 0 {
-		files = []string{jobs.Installed}
-	}
+	reader.ForHost = isWholeHost
+	tables, unreadable := a.loadTables(reader, cron, files, system)
 	var crontabs []*jobs.Crontab
-	var unreadable []error
-	for _, file := range files {
-		tab, err := reader.Read(file, system)
-		if errors.Is(err, jobs.ErrNoCrontab) {
-			a.log.Printf("%v", err)
-		} else if err != nil {
+	for _, t := range tables {
+		tab, err := reader.Explain(t)
+		if err != nil {
 			unreadable = append(unreadable, err)
+			continue
 		}
 		for _, warning := range tab.Warnings() {
 			a.log.Warn(warning)
@@ -98,7 +100,7 @@ func (a *app) crontab(files []string, cronName string, system, json bool) error 
 	}
 	hasProblem := slices.ContainsFunc(crontabs, (*jobs.Crontab).HasProblem)
 	switch {
-	case len(unreadable) == len(files):
+	case len(unreadable) > 0 && len(crontabs) == 0:
 	case json:
 		err = report.CrontabJSON(os.Stdout, crontabs, now)
 	case !hasProblem && !slices.ContainsFunc(crontabs, func(tab *jobs.Crontab) bool { return len(tab.Jobs) > 0 }):
@@ -113,6 +115,46 @@ func (a *app) crontab(files []string, cronName string, system, json bool) error 
 		return exitStatus(exitProblem)
 	}
 	return nil
+}
+
+// loadTables reads the files or, without any, the caller's crontab or all of a whole host's.
+func (a *app) loadTables(reader *jobs.Reader, cron *daemon.Cron, files []string, system bool) (tables []jobs.Table, unreadable []error) {
+	keep := func(t jobs.Table, err error) {
+		if errors.Is(err, jobs.ErrNoCrontab) {
+			a.log.Printf("%v", err)
+		} else if err != nil {
+			unreadable = append(unreadable, err)
+		} else {
+			tables = append(tables, a.usersPart(reader, t))
+		}
+	}
+	switch {
+	case len(files) == 0 && reader.ForHost:
+		h := host.Read(cron, reader, 0)
+		for _, tab := range h.Crontabs {
+			keep(tab.Table, tab.Unreadable)
+		}
+		if h.Unlisted != nil {
+			unreadable = append(unreadable, h.Unlisted)
+		}
+	case len(files) == 0:
+		keep(reader.Load(jobs.Installed, system))
+	}
+	for _, file := range files {
+		keep(reader.Load(file, system))
+	}
+	return tables, unreadable
+}
+
+// usersPart cuts a table down to the jobs of --user.
+func (a *app) usersPart(reader *jobs.Reader, t jobs.Table) jobs.Table {
+	if a.user == "" {
+		return t
+	}
+	if tab, err := reader.Outline(t); err == nil { // explaining it gives the error
+		return tab.Only(a.user)
+	}
+	return t
 }
 
 // timeIn is the time in a zone, or in UTC with a warning if that could not be found. Package time

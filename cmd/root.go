@@ -95,9 +95,9 @@ calls are skipped until a trial run succeeds.`,
 	root.SetFlagErrorFunc(flagError)
 	root.SetUsageFunc(usage)
 	root.SetHelpCommand(helpCommand())
-	root.AddCommand(a.runCommand(), a.allowCommand(), a.recordCommand(), a.setupCommand(), a.crontabCommand(), a.configCommand(), completionCommand())
+	root.AddCommand(a.runCommand(), a.allowCommand(), a.recordCommand(), a.setupCommand(), a.configCommand(), completionCommand())
 	root.AddCommand(a.withUser(
-		a.watchdogCommand(), a.tryCommand(),
+		a.watchdogCommand(), a.crontabCommand(), a.tryCommand(),
 		a.statusCommand(), a.psCommand(), a.historyCommand(), a.reportCommand(), a.logsCommand(), a.alertsCommand(),
 		a.holdCommand(), a.muteCommand(), a.resumeCommand(), a.resetCommand(), a.forgetCommand(),
 	)...)

@@ -18,6 +18,9 @@ import (
 type Reader struct {
 	// OnConfig, if it is set, is shown each config file that a line leads to, or why it cannot be used.
 	OnConfig func(path string, file *config.File, err error)
+	// ForHost says that root's watchdog follows every user's lines into each store. It is only for
+	// showing them: what another user's settings would change is not known.
+	ForHost bool
 
 	cron    *daemon.Cron
 	me      account.User

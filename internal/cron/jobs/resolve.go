@@ -31,7 +31,7 @@ func (r *Reader) resolve(c *Crontab, line *crontab.Line) (*Job, *config.Settings
 		return j.Job, nil
 	}
 	switch {
-	case !j.IsOwn:
+	case !j.IsOwn && !r.ForHost:
 		j.leaveOut("it is another user's")
 	case c.Ignored != nil:
 		j.leaveOut("cron ignores its file")

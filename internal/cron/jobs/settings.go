@@ -65,7 +65,7 @@ func (r *Reader) load(j *draft, source config.Source, circuit config.Circuit) er
 	if err != nil {
 		return fmt.Errorf("%s: %w", location.Setting, err)
 	}
-	if id != r.store || id == "" {
+	if id != r.store && !r.ForHost || id == "" {
 		j.leaveOut(InAnotherStore)
 	}
 	if r.stores[id] == nil && id != "" && len(r.stores) < maxStores {
