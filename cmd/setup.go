@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,9 +14,8 @@ import (
 	"golang.org/x/term"
 
 	"cb/internal/breaker"
-	"cb/internal/client"
 	"cb/internal/config"
-	"cb/internal/cron/jobs"
+	"cb/internal/console"
 	"cb/internal/cron/setup"
 	"cb/internal/hint"
 	"cb/internal/human"
@@ -61,10 +62,7 @@ each FILE. No job's line changes. It shows what it would do, and asks first.`,
 	return c
 }
 
-func (a *app) setup(o *setupOptions) (err error) {
-	if o.Cron, err = prepareForCrontabs(o.CronName); err != nil {
-		return err
-	}
+func (a *app) setup(o *setupOptions) error {
 	// Cron gives its jobs none of the variables that would lead elsewhere.
 	if !o.undo && (a.flags.Has(config.Store) || os.Getenv("CB_STORE") != "") {
 		return hint.With(errors.New("cron's jobs would not use this --store or CB_STORE"), "write store = at the top of the config file")
@@ -72,7 +70,10 @@ func (a *app) setup(o *setupOptions) (err error) {
 	for _, name := range []string{"CB_CONFIG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"} {
 		_ = os.Unsetenv(name)
 	}
-	o.Source, o.Reader = a.source(a.flags), jobs.NewReader(o.Cron, a.flags, config.Location{}, client.ServerName)
+	o.Source, o.FindCron = a.source(a.flags), prepareForCrontabs
+	if settings, err := o.Source.LoadAdmin(true); err == nil && mayHaveSchedules(settings) {
+		o.DropSchedules = func() { a.passInSilence(settings, o.CronName) }
+	}
 	makePlan := o.Cover
 	if o.undo {
 		makePlan = o.Undo
@@ -93,8 +94,10 @@ func (a *app) setup(o *setupOptions) (err error) {
 	if err := plan.Apply(); err != nil {
 		return err
 	}
-	if folder, _ := o.CopiesFolder(); len(plan.Changes) > 0 {
-		fmt.Printf("Done. The tables as they were are in %s.\n", human.Safe(folder))
+	if plan.Copies != "" {
+		fmt.Printf("Done. The tables as they were are in %s.\n", human.Safe(plan.Copies))
+	} else if len(plan.Changes) > 0 {
+		fmt.Println("Done.")
 	}
 	if o.undo {
 		return nil
@@ -104,7 +107,13 @@ func (a *app) setup(o *setupOptions) (err error) {
 
 func checkURLs(o *setupOptions) error {
 	for _, url := range o.Alerts {
-		if _, err := destination.Parse(url); err != nil && !strings.HasPrefix(url, "file:/") {
+		if path, isFile := strings.CutPrefix(url, "file:"); isFile && filepath.IsAbs(path) {
+			text, err := config.ReadSecret(path)
+			if url = text; err != nil {
+				return fmt.Errorf("--alert: %s %w", path, err)
+			}
+		}
+		if _, err := destination.Parse(url); err != nil {
 			return fmt.Errorf("--alert %w", err)
 		}
 	}
@@ -152,10 +161,31 @@ func confirm(o *setupOptions, plan *setup.Plan) error {
 	return nil
 }
 
+// mayHaveSchedules reports whether a watchdog of setup's could have run here before.
+func mayHaveSchedules(settings *config.Admin) bool {
+	_, err := os.Stat(settings.Location().Where)
+	return (err == nil || settings.Location().IsServer()) && (os.Geteuid() != 0 || settings.IsWholeHost())
+}
+
+// passInSilence makes a pass of the watchdog that prints nothing, and tells nobody of its trouble.
+// Whatever is wrong, the first pass proper finds again.
+func (a *app) passInSilence(settings *config.Admin, cronName string) {
+	cron, err := prepareForCrontabs(cronName)
+	if err != nil {
+		return
+	}
+	if w, err := a.newWatchdog(cron, settings.WithoutTables()); err == nil {
+		w.Log = console.Log{W: io.Discard}
+		_, _ = w.Pass(watchdog.Options{})
+	}
+}
+
 // begin makes the watchdog's first pass, so that cb status has every job at once, and sends the test.
+// The jobs are covered by now, so the trouble that the pass finds is no failure of setup.
 func (a *app) begin(o *setupOptions) error {
-	if err := a.watchdog(watchdog.Options{IsAttended: true}, o.CronName); err != nil {
-		return err
+	err := a.watchdog(watchdog.Options{IsAttended: true}, o.CronName)
+	if _, isTold := errors.AsType[exitStatus](err); err != nil && !isTold {
+		a.log.Warn(err)
 	}
 	if o.Alerts == nil {
 		return nil

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -8,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
-
-	"cb/internal/hint"
 )
 
 // Edit gives the text of a config file with whole-host on, and with these URLs as the alert of
@@ -20,9 +19,7 @@ func Edit(path string, data []byte, turnsOnHost bool, alerts []string) ([]byte, 
 	if strings.Contains(text, "\r\n") {
 		newline = "\r\n"
 	}
-	if err := checkText(path, text); err != nil {
-		return nil, err
-	}
+	mistake := checkText(path, text) // a new value may mend it
 	if len(alerts) > 0 {
 		text = setAlert(text, listOf(alerts), newline)
 	}
@@ -31,8 +28,8 @@ func Edit(path string, data []byte, turnsOnHost bool, alerts []string) ([]byte, 
 	} else if turnsOnHost {
 		text = wholeHost + " = true" + newline + text
 	}
-	if checkText(path, text) != nil {
-		return nil, hint.With(fmt.Errorf("%s: cb cannot add a key to [defaults] as it is written", path), "write it as a table with a header")
+	if err := checkText(path, text); err != nil {
+		return nil, cmp.Or(mistake, fmt.Errorf("the change would leave a mistake: %w", err))
 	}
 	if hasMark {
 		text = "\ufeff" + text
@@ -63,6 +60,13 @@ func setAlert(text, urls, newline string) string {
 	if at, isSet := findKey(text, defaultsTable, Alert); isSet {
 		return replaceValue(text, at, urls)
 	}
+	if at := inlineDefaults(text); at > 0 {
+		rest := strings.TrimLeft(text[at:], " \t")
+		if !strings.HasPrefix(rest, "}") {
+			urls += ","
+		}
+		return text[:at] + " " + Alert + " = " + urls + " " + rest
+	}
 	line := Alert + " = " + urls + newline
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += newline
@@ -82,6 +86,19 @@ func setAlert(text, urls, newline string) string {
 		text += newline
 	}
 	return text + "[" + defaultsTable + "]" + newline + line
+}
+
+// inlineDefaults gives the offset after the brace of defaults = {, or 0 if it is written otherwise.
+func inlineDefaults(text string) int {
+	var p unstable.Parser
+	for p.Reset([]byte(text)); p.NextExpression() && p.Expression().Kind == unstable.KeyValue; {
+		key := p.Expression().Key()
+		if key.Next(); key.IsLast() && canonical(string(key.Node().Data)) == defaultsTable {
+			at := int(key.Node().Raw.Offset)
+			return at + strings.IndexByte(text[at:], '{') + 1
+		}
+	}
+	return 0
 }
 
 // findKey gives the offset of the last part of a key.

@@ -63,3 +63,9 @@ func LacksDefaultStore(user account.User) bool {
 	isTheirs := int(folder.Sys().(*syscall.Stat_t).Uid) == user.ID
 	return !folder.IsDir() || !isTheirs && folder.Mode()&0o022 == 0
 }
+
+// WithoutTables gives the settings as if the file had only its top-level keys, and so no destination.
+func (s *Admin) WithoutTables() *Admin {
+	f := s.File
+	return &Admin{s.Settings, &File{source: f.source, path: f.path, store: f.store, host: f.host}, s.Flags}
+}

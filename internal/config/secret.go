@@ -61,7 +61,7 @@ func (s *Settings) secret(setting, text string) (destination.Secret, error) {
 		return secret, hint.With(errors.New("has a file: with no path"), "write file:PATH, for a file that holds the URL")
 	default:
 		if where, secret.Err = s.inForce[setting].absolute(s.getenv, where); secret.Err == nil {
-			secret.URL, secret.Err = readSecret(where)
+			secret.URL, secret.Err = ReadSecret(where)
 		}
 	}
 	secret.Place = kind + ":" + where
@@ -84,8 +84,8 @@ func (v value) absolute(getenv func(string) string, written string) (string, err
 	return path, nil
 }
 
-// readSecret takes only a regular file. A pipe could hang, or be the job's input.
-func readSecret(path string) (string, error) {
+// ReadSecret gives the URL in a file. It takes only a regular one: a pipe could hang, or be the job's input.
+func ReadSecret(path string) (string, error) {
 	const limit = 16 << 10
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {

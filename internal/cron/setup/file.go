@@ -27,53 +27,76 @@ func readFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// planFile has a file written, unless it says that already.
-func (s *Setup) planFile(path string, before, after []byte, mode fs.FileMode, details ...string) {
-	if !bytes.Equal(before, after) {
-		s.change(fileChange(path, before, after, mode, details...))
+// access says who may use a file once it is written.
+type access struct {
+	mode    fs.FileMode
+	isFirst bool // the mode is only for a new file, and one that exists keeps its own and its owner
+}
+
+var (
+	private   = access{mode: 0o600}
+	public    = access{mode: 0o644}
+	unchanged = access{mode: 0o600, isFirst: true}
+)
+
+// planFile has a file written, unless it says that already and is as private as it should be.
+func (s *Setup) planFile(path string, before, after []byte, who access, details ...string) {
+	if !bytes.Equal(before, after) || who == private && !s.isPrivate(path) {
+		s.change(fileChange(path, before, after, who, details...))
 	}
 }
 
-func fileChange(path string, before, after []byte, mode fs.FileMode, details ...string) Change {
-	return Change{What: "write " + path, Details: details, folder: filepath.Dir(path), do: func() error {
+func (s *Setup) isPrivate(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&0o077 == 0 && int(info.Sys().(*syscall.Stat_t).Uid) == s.me.ID
+}
+
+func fileChange(path string, before, after []byte, who access, details ...string) Change {
+	return Change{What: "write " + path, Details: details, folder: filepath.Dir(realPath(path)), do: func() error {
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
 		}
-		return replace(path, before, after, mode, false)
+		return replace(path, before, after, who)
 	}}
 }
 
-// replace puts new text in a file's place, unless the old has changed. The file keeps its owner and
-// any link that leads to it.
-func replace(path string, before, after []byte, mode fs.FileMode, keepsMode bool) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
+// realPath follows links, if the file exists.
+func realPath(path string) string {
+	target, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(target, path)
+}
+
+// replace puts new text in a file's place, unless the old has become something else. A link that
+// leads to the file stays.
+func replace(path string, before, after []byte, who access) error {
+	path = realPath(path)
 	atomicfile.Sweep(path)
 	return atomicfile.Replace(path, after, func(fresh *os.File) error {
 		if old, err := os.Stat(path); err == nil {
-			owner := old.Sys().(*syscall.Stat_t)
-			if err := fresh.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
-				return err
+			if owner := old.Sys().(*syscall.Stat_t); who.isFirst {
+				if err := fresh.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+					return err
+				}
+				who.mode = old.Mode().Perm()
 			}
-			if keepsMode {
-				mode = old.Mode().Perm()
-			}
-			// Cron notices a change by the second in which it was made.
 			if time.Now().Unix() == old.ModTime().Unix() {
-				_ = os.Chtimes(fresh.Name(), time.Time{}, old.ModTime().Add(time.Second))
+				postdate(fresh.Name())
 			}
 			copyLabel(path, fresh)
 		}
-		if err := fresh.Chmod(mode); err != nil {
+		if err := fresh.Chmod(who.mode); err != nil {
 			return err
 		}
-		if now, err := readFile(path); err != nil || !bytes.Equal(now, before) {
+		if now, err := readFile(path); err != nil || !bytes.Equal(now, before) && !bytes.Equal(now, after) {
 			return cmp.Or(err, errEdited)
 		}
 		return nil
 	})
 }
+
+// postdate gives a file or a folder the time of the next second. Cron notices a change by the second
+// in which it was made, and may have looked during this one.
+func postdate(path string) { _ = os.Chtimes(path, time.Time{}, time.Now().Add(time.Second)) }
 
 // copyLabel gives the new file the old one's SELinux label, without which cron may refuse it.
 func copyLabel(old string, fresh *os.File) {

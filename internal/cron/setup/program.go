@@ -3,6 +3,7 @@ package setup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -50,6 +51,12 @@ func isSelf(program string) bool {
 	named, _ := os.Stat(program)
 	running, _ := os.Stat(self)
 	return os.SameFile(named, running)
+}
+
+// isMissing reports whether a whole path leads to nothing.
+func isMissing(program string) bool {
+	_, err := os.Stat(program)
+	return filepath.IsAbs(program) && errors.Is(err, fs.ErrNotExist)
 }
 
 const installHint = "install cb from its package, or copy it to /usr/local/bin"

@@ -19,31 +19,39 @@ import (
 	"cb/internal/cron/crontab"
 	"cb/internal/cron/daemon"
 	"cb/internal/cron/jobs"
-	"cb/internal/hint"
 	"cb/internal/host"
 	"cb/internal/human"
 )
 
 // Setup is what a plan is made from.
 type Setup struct {
-	Cron   *daemon.Cron
-	Reader *jobs.Reader
-	Source config.Source // leads to the caller's config file
+	FindCron func(name string) (*daemon.Cron, error)
+	Source   config.Source // leads to the caller's config file
+
+	// DropSchedules is nil unless the store may have schedules from a watchdog that has been stopped.
+	// It takes away those of the lines that are outside cb, which would be overdue once they are covered again.
+	DropSchedules func()
 
 	Files    []string // crontabs that are to be covered even if a package owns them
 	Alerts   []string
 	Ping     string
-	CronName string // from --cron
+	CronName string // from --cron, of this run or an earlier one
 
-	me   account.User
-	cb   string // the path by which cron is to start this program
-	plan Plan
+	me      account.User
+	cron    *daemon.Cron
+	reader  *jobs.Reader
+	cb      string // the path by which cron is to start this program
+	earlier string // the command of the caller's watchdog, or "" if there is none yet
+	plan    Plan
 }
 
 // Plan is what is to be done.
 type Plan struct {
 	Changes []Change
 	Notes   []string // what stays as it is, and why
+	Copies  string   // the folder in which Apply has kept tables as they were, or ""
+
+	cronFolders []string // those in which a table has been replaced
 }
 
 // Change is one step of a plan.
@@ -68,6 +76,9 @@ func (p *Plan) Apply() error {
 			failures = append(failures, fmt.Errorf("%s: %w", c.What, err))
 		}
 	}
+	for _, folder := range p.cronFolders {
+		postdate(folder)
+	}
 	return errors.Join(failures...)
 }
 
@@ -81,18 +92,23 @@ func (s *Setup) isRoot() bool { return s.me.ID == 0 }
 
 // Cover plans to put the jobs under cb, and to start a watchdog.
 func (s *Setup) Cover() (_ *Plan, err error) {
-	s.me = account.Current()
 	if s.cb, err = findSelf(); err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(checkOwners(s.cb, s.me), s.planConfig()); err != nil {
 		return nil, err
 	}
 	tables, users, err := s.read()
 	if err != nil {
 		return nil, err
 	}
-	watchdog, err := s.watchdogCommand(tables)
+	if s.earlier == "" && s.DropSchedules != nil {
+		s.change(Change{What: "drop the stored schedules of lines that have run without cb", do: func() error {
+			s.DropSchedules()
+			return nil
+		}})
+	}
+	if err := cmp.Or(checkOwners(s.cb, s.me), s.planConfig()); err != nil {
+		return nil, err
+	}
+	watchdog, err := s.watchdogCommand()
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +118,7 @@ func (s *Setup) Cover() (_ *Plan, err error) {
 			return nil, err
 		}
 		for _, line := range t.after.Lines {
-			covered[t.OwnerOf(line)] = covered[t.OwnerOf(line)] || line.IsJob && s.Reader.IsUnderCb(line)
+			covered[t.OwnerOf(line)] = covered[t.OwnerOf(line)] || line.IsJob && s.reader.IsUnderCb(line)
 		}
 	}
 	for _, user := range users {
@@ -124,32 +140,32 @@ func (s *Setup) Cover() (_ *Plan, err error) {
 
 // coverTable fails for a table that was asked for, and cannot be covered.
 func (s *Setup) coverTable(t *table) error {
-	text, whyNot := t.Text, t.Stopped(s.Cron)
+	text, whyNot := t.Text, t.Stopped(s.cron)
 	switch {
 	case t.Unreadable != nil:
 		whyNot = t.Unreadable.Error()
 	case whyNot != "":
 	case t.Refused != "":
-		whyNot = s.Cron.Title + " refuses its " + t.Refused
+		whyNot = s.cron.Title + " refuses its " + t.Refused
 	case t.Untrusted != "":
 		whyNot = t.Untrusted
-	case t.NamesCb, t.Key == watchdogTable(s.Cron), !slices.ContainsFunc(t.Lines, func(l *crontab.Line) bool { return l.IsJob }) && t.System:
-	case t.System && !t.isAskedFor && t.Key != s.Cron.SystemTable && isPackaged(t.Key):
+	case t.NamesCb, t.Key == watchdogTable(s.cron), !slices.ContainsFunc(t.Lines, func(l *crontab.Line) bool { return l.IsJob }) && t.System:
+	case t.System && !t.isAskedFor && t.Key != s.cron.SystemTable && isPackaged(t.Key):
 		whyNot = "a package owns it, and a change could hold up its upgrades; cb setup " + t.Key + " covers it all the same"
 	default:
-		text, whyNot = cover(t.Crontab.Crontab, s.Cron, s.cb)
+		text, whyNot = cover(t.Crontab.Crontab, s.cron, s.cb)
 	}
 	if whyNot != "" && t.isAskedFor {
 		return fmt.Errorf("%s cannot be covered: %s", t.Title(), whyNot)
 	}
 	if whyNot != "" {
 		s.note("%s stays as it is: %s", t.Title(), whyNot)
-	} else if text != t.Text && t.Key == s.Cron.SystemTable && isPackaged(t.Key) {
+	} else if text != t.Text && t.Key == s.cron.SystemTable && isPackaged(t.Key) {
 		s.note("a package owns %s, so unattended upgrades may hold that package back once the file is changed", t.Key)
 	}
 	s.rewrite(t, text)
 	for _, line := range t.after.Lines {
-		if why := cmp.Or(whyNot, s.whyUncovered(line)); line.IsJob && why != "" && t.Key != watchdogTable(s.Cron) {
+		if why := cmp.Or(whyNot, s.whyUncovered(line)); line.IsJob && why != "" && t.Key != watchdogTable(s.cron) {
 			if whyNot != "" {
 				why = "its table stays as it is"
 			}
@@ -166,8 +182,10 @@ func (s *Setup) whyUncovered(line *crontab.Line) string {
 	switch {
 	case !line.IsJob, name == "" && err == nil && !strings.HasPrefix(strings.TrimSpace(script), "CB_NAME="):
 		return ""
-	case !s.Reader.IsUnderCb(line):
+	case !s.reader.IsUnderCb(line):
 		return "cb is not its SHELL"
+	case isMissing(line.Getenv("SHELL")):
+		return "its SHELL, " + line.Getenv("SHELL") + ", is missing, so it does not run at all"
 	case err != nil:
 		return err.Error()
 	case name == "":
@@ -192,66 +210,39 @@ func (s *Setup) planConfig() error {
 		return err
 	}
 	after, err := config.Edit(path, before, s.isRoot(), s.Alerts)
-	if err != nil || bytes.Equal(before, after) {
+	if err != nil {
 		return err
 	}
 	var details []string
+	who := unchanged
 	if s.isRoot() && !bytes.Contains(before, []byte("whole-host = true")) {
 		details = append(details, "+ whole-host = true")
 	}
 	if s.Alerts != nil {
-		details = append(details, "+ the alert of [defaults]; only its owner can read the file")
+		who, details = private, append(details, "+ the alert of [defaults]; only its owner can read the file")
 	}
-	s.planFile(path, before, after, 0o600, details...)
+	s.planFile(path, before, after, who, details...)
 	return nil
+}
+
+const anacrontab = "/etc/anacrontab"
+
+// anacronJobs yields each job's line number, and its fields and its command. Only root gets any.
+func (s *Setup) anacronJobs(yield func(number int, job [2]string) bool) {
+	text, _ := readFile(anacrontab) // many hosts have none
+	job := regexp.MustCompile(`^\s*((?:\d+|@\w+)\s+\d+\s+\S+)\s+(.*\S)`)
+	for i, line := range split(string(text)) {
+		if parts := job.FindStringSubmatch(line); s.isRoot() && parts != nil && !yield(i+1, [2]string(parts[1:])) {
+			return
+		}
+	}
 }
 
 // noteAnacron says what to write, since anacron takes no SHELL.
 func (s *Setup) noteAnacron() {
-	const anacrontab = "/etc/anacrontab"
-	text, _ := readFile(anacrontab)
-	job := regexp.MustCompile(`^\s*((?:\d+|@\w+)\s+\d+\s+\S+)\s+(.*\S)`)
-	for i, line := range split(string(text)) {
-		if parts := job.FindStringSubmatch(line); s.isRoot() && parts != nil && !s.Reader.IsCb(strings.Fields(parts[2])[0]) {
-			s.note("%s, line %d is not covered, since anacron ignores SHELL; write: %s %s", anacrontab, i+1, strings.Join(strings.Fields(parts[1]), " "), human.ShellWords(s.cb, "-c", parts[2]))
+	for number, job := range s.anacronJobs {
+		if fields, command := strings.Join(strings.Fields(job[0]), " "), job[1]; callOfCb(command) == "" {
+			s.note("%s, line %d is not covered, since anacron ignores SHELL; write: %s %s", anacrontab, number, fields, human.ShellWords(s.cb, "-c", command))
 		}
 	}
-}
-
-// Undo plans to give the tables back as they would be without cb, and to stop the watchdog.
-// It needs no config file, so nothing in that can keep cb's package from going.
-func (s *Setup) Undo() (*Plan, error) {
-	s.me = account.Current()
-	tables, _, err := s.read()
-	if err != nil {
-		return nil, err
-	}
-	s.planStop()
-	isCb := s.Reader.IsCb
-	if s.isRoot() {
-		isCb = isSelf
-	}
-	for _, t := range tables {
-		if t.Unreadable != nil && t.isAskedFor {
-			return nil, t.Unreadable
-		} else if t.Unreadable != nil {
-			s.note("%s stays as it is: %v", t.Title(), t.Unreadable)
-		}
-		if t.Unreadable != nil || t.Key == watchdogTable(s.Cron) {
-			continue
-		}
-		text, cutShort := uncover(t.Crontab.Crontab, isCb)
-		for _, line := range cutShort {
-			s.note("%s, line %d: SHELL takes no options, so those of %s are dropped", t.Title(), line.Number, hint.Quote(line.Getenv("CB_SHELL")))
-		}
-		s.rewrite(t, text)
-		s.planTable(t)
-		callsCb := regexp.MustCompile(`(^|[^\w.-])cb\s+(run|allow|record|watchdog|-c)\b`)
-		for _, line := range t.after.Lines {
-			if call := callsCb.FindStringSubmatch(line.Command); call != nil {
-				s.note("%s, line %d still calls cb %s", t.Title(), line.Number, call[2])
-			}
-		}
-	}
-	return &s.plan, nil
 }

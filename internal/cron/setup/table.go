@@ -7,12 +7,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"cb/internal/account"
 	"cb/internal/atomicfile"
+	"cb/internal/client"
+	"cb/internal/config"
 	"cb/internal/cron/jobs"
 	"cb/internal/hint"
 	"cb/internal/host"
@@ -28,8 +32,25 @@ type table struct {
 	path       string // "" if it goes through the crontab program
 }
 
-// read gives the caller's own table or, for root, all of the host's, and their users.
-func (s *Setup) read() (tables []*table, _ []*host.User, _ error) {
+// read gives the caller's own table or, for root, all of the host's, and their users. Without a
+// --cron it goes by the one that an earlier run gave the watchdog.
+func (s *Setup) read() (tables []*table, users []*host.User, err error) {
+	s.me = account.Current()
+	if tables, users, err = s.readAs(s.CronName); err != nil {
+		return nil, nil, err
+	}
+	s.earlier = s.findWatchdog(tables)
+	if given := regexp.MustCompile(` --cron (\w+)`).FindStringSubmatch(s.earlier); s.CronName == "" && given != nil {
+		return s.readAs(given[1])
+	}
+	return tables, users, nil
+}
+
+func (s *Setup) readAs(cronName string) (tables []*table, _ []*host.User, err error) {
+	if s.cron, err = s.FindCron(cronName); err != nil {
+		return nil, nil, err
+	}
+	s.CronName, s.reader = cronName, jobs.NewReader(s.cron, s.Source.Flags, config.Location{}, client.ServerName)
 	if !s.isRoot() {
 		if len(s.Files) > 0 {
 			return nil, nil, hint.With(errors.New("only root can name a FILE"), "cb setup alone covers your own crontab")
@@ -37,7 +58,7 @@ func (s *Setup) read() (tables []*table, _ []*host.User, _ error) {
 		t, err := s.readInstalled()
 		return []*table{t}, nil, err
 	}
-	h := host.Read(s.Cron, s.Reader, 0, s.Files...)
+	h := host.Read(s.cron, s.reader, 0, s.Files...)
 	isNamed := func(path string) bool {
 		return slices.ContainsFunc(s.Files, func(file string) bool { file, _ = filepath.Abs(file); return file == path })
 	}
@@ -48,12 +69,12 @@ func (s *Setup) read() (tables []*table, _ []*host.User, _ error) {
 }
 
 func (s *Setup) readInstalled() (*table, error) {
-	t, err := s.Reader.Load(jobs.Installed, false)
+	t, err := s.reader.Load(jobs.Installed, false)
 	if err != nil && !errors.Is(err, jobs.ErrNoCrontab) {
 		return nil, err
 	}
 	// The listing does not tell a CR from the two characters \r. An editor gets the table as it is.
-	if s.Cron.ListsCRAsText && (strings.Contains(t.Text, `\r`) || strings.Contains(t.Text, "\r")) {
+	if s.cron.ListsCRAsText && (strings.Contains(t.Text, `\r`) || strings.Contains(t.Text, "\r")) {
 		edit := exec.Command("crontab", "-e")
 		edit.Env = append(os.Environ(), "VISUAL=cat", "EDITOR=cat")
 		text, err := edit.Output()
@@ -62,7 +83,7 @@ func (s *Setup) readInstalled() (*table, error) {
 		}
 		t.Text = string(text)
 	}
-	tab, err := s.Reader.Outline(t)
+	tab, err := s.reader.Outline(t)
 	return &table{Crontab: host.Crontab{Crontab: tab}, after: tab, isAskedFor: true}, err
 }
 
@@ -70,7 +91,7 @@ func (s *Setup) readInstalled() (*table, error) {
 func (s *Setup) rewrite(t *table, text string) {
 	if changed := t.Table; text != t.after.Text {
 		changed.Text = text
-		t.after, _ = s.Reader.Outline(changed) // at worst it has a line too many to be listed
+		t.after, _ = s.reader.Outline(changed) // at worst it has a line too many to be listed
 	}
 }
 
@@ -80,7 +101,7 @@ func (s *Setup) planTable(t *table) {
 	}
 	c := Change{What: "change " + t.Title(), Details: differences(t.Text, t.after.Text)}
 	if t.path != "" {
-		c.folder = filepath.Dir(t.path)
+		c.folder = filepath.Dir(realPath(t.path))
 	}
 	c.do = func() error {
 		if err := s.keepCopy(t); err != nil {
@@ -89,22 +110,21 @@ func (s *Setup) planTable(t *table) {
 		if t.path == "" {
 			return s.install(t)
 		}
-		return replace(t.path, []byte(t.Text), []byte(t.after.Text), 0o600, true)
+		s.plan.cronFolders = append(s.plan.cronFolders, c.folder)
+		return replace(t.path, []byte(t.Text), []byte(t.after.Text), unchanged)
 	}
 	s.change(c)
 }
 
-// CopiesFolder is where the tables are kept as they were before each change.
-func (s *Setup) CopiesFolder() (string, error) { return s.Source.InStateFolder("crontabs") }
-
 func (s *Setup) keepCopy(t *table) error {
-	folder, err := s.CopiesFolder()
+	folder, err := s.Source.InStateFolder("crontabs")
 	if err == nil {
 		err = os.MkdirAll(folder, 0o700)
 	}
 	if err != nil {
 		return err
 	}
+	s.plan.Copies = folder
 	name := strings.NewReplacer("/", "-", ":", "-").Replace(strings.TrimPrefix(t.Key, "/"))
 	return atomicfile.Write(filepath.Join(folder, human.Head(name, 150)+time.Now().UTC().Format(".2006-01-02T150405.000Z")), []byte(t.Text), 0o600)
 }
@@ -120,7 +140,7 @@ func (s *Setup) install(t *table) error {
 	if _, err := file.WriteAt([]byte(t.after.Text), 0); err != nil {
 		return err
 	}
-	if now, err := s.readInstalled(); err != nil || now.Text != t.Text {
+	if now, err := s.readInstalled(); err != nil || now.Text != t.Text && now.Text != t.after.Text {
 		return cmp.Or(err, errEdited)
 	}
 	install := exec.Command("crontab", "-")
@@ -136,11 +156,13 @@ func runQuietly(c *exec.Cmd) error {
 	return nil
 }
 
-// isPackaged asks each package manager that the host has whether it owns a file.
+// isPackaged asks each package manager that the host has whether it owns a file, or what that leads to.
 func isPackaged(path string) bool {
 	for _, query := range [][]string{{"dpkg-query", "-S"}, {"rpm", "-qf"}, {"apk", "info", "-W"}, {"pkg", "which"}} {
-		if exec.Command(query[0], append(query[1:], path)...).Run() == nil {
-			return true
+		for _, file := range slices.Compact([]string{path, realPath(path)}) {
+			if exec.Command(query[0], append(query[1:], file)...).Run() == nil {
+				return true
+			}
 		}
 	}
 	return false

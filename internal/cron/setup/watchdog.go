@@ -18,10 +18,11 @@ import (
 )
 
 const (
-	units       = "/etc/systemd/system/"
-	timerUnit   = "cb-watchdog.timer"
-	serviceUnit = "cb-watchdog.service"
-	byline      = "# Written by cb setup. cb setup --undo removes it.\n"
+	units        = "/etc/systemd/system/"
+	timerUnit    = "cb-watchdog.timer"
+	serviceUnit  = "cb-watchdog.service"
+	watchdogFile = "cb-watchdog"
+	byline       = "# Written by cb setup. cb setup --undo removes it.\n"
 )
 
 const timerText = byline + `[Unit]
@@ -56,29 +57,35 @@ func watchdogTable(cron *daemon.Cron) string {
 	if len(cron.SystemFolders) == 0 {
 		return ""
 	}
-	return filepath.Join(cron.SystemFolders[0], "cb-watchdog")
+	return filepath.Join(cron.SystemFolders[0], watchdogFile)
 }
 
-// watchdogCommand keeps the --ping and the --cron of an earlier run. The URL goes into a file of
-// its own, since others can read a command line.
-func (s *Setup) watchdogCommand(tables []*table) (string, error) {
-	words, configPath := []string{s.cb, "watchdog"}, s.Source.Path()
-	configPath, err := filepath.Abs(configPath)
-	if err = cmp.Or(err, checkPlain(configPath)); err != nil {
+// findWatchdog gives the command of the caller's watchdog, or "".
+func (s *Setup) findWatchdog(tables []*table) string {
+	for _, file := range []string{units + serviceUnit, watchdogTable(s.cron), "/etc/cron.d/" + watchdogFile} {
+		text, _ := readFile(file) // most are missing
+		if command := regexp.MustCompile(`/\S+ watchdog\b.*`).Find(text); command != nil && s.isRoot() {
+			return string(command)
+		}
+	}
+	for _, t := range tables {
+		if line := watchdogOf(t.Crontab.Crontab, s.reader.IsCb); line != nil && t.Key == "user:"+s.me.Name {
+			return line.Command
+		}
+	}
+	return ""
+}
+
+// watchdogCommand keeps the --ping of an earlier run. The URL goes into a file of its own, since
+// others can read a command line.
+func (s *Setup) watchdogCommand() (string, error) {
+	words := []string{s.cb, "watchdog"}
+	configPath, err := filepath.Abs(s.Source.Path())
+	if err != nil {
 		return "", err
 	}
 	if s.isRoot() || s.Source.Flags.Has(config.FileFlag) {
 		words = append(words, "--config", configPath)
-	}
-
-	earlier, _ := readFile(units + serviceUnit)
-	for _, t := range tables {
-		if line := watchdogOf(t.Crontab.Crontab, s.Reader.IsCb); line != nil && (t.Key == watchdogTable(s.Cron) || t.Key == "user:"+s.me.Name) {
-			earlier = append(earlier, line.Command...)
-		}
-	}
-	if given := regexp.MustCompile(` --cron (\w+)`).FindSubmatch(earlier); s.CronName == "" && given != nil {
-		s.CronName = string(given[1])
 	}
 	if s.CronName != "" {
 		words = append(words, "--cron", s.CronName)
@@ -87,10 +94,13 @@ func (s *Setup) watchdogCommand(tables []*table) (string, error) {
 	pingFile := filepath.Join(filepath.Dir(configPath), "watchdog-ping")
 	before, err := readFile(pingFile)
 	if s.Ping != "" {
-		s.planFile(pingFile, before, []byte(s.Ping+"\n"), 0o600, "+ the URL that the watchdog pings; only its owner can read the file")
+		s.planFile(pingFile, before, []byte(s.Ping+"\n"), private, "+ the URL that the watchdog pings; only its owner can read the file")
 	}
 	if s.Ping != "" || before != nil {
 		words = append(words, "--ping", "file:"+pingFile)
+	}
+	for _, word := range words {
+		err = cmp.Or(err, checkPlain(strings.TrimPrefix(word, "file:")))
 	}
 	return strings.Join(words, " "), err
 }
@@ -99,10 +109,10 @@ func (s *Setup) watchdogCommand(tables []*table) (string, error) {
 func (s *Setup) planWatchdog(command string, tables *[]*table) (changes []Change, _ error) {
 	write := func(path, text string, details ...string) {
 		if before, _ := readFile(path); string(before) != text {
-			changes = append(changes, fileChange(path, before, []byte(text), 0o644, details...))
+			changes = append(changes, fileChange(path, before, []byte(text), public, details...))
 		}
 	}
-	switch own := watchdogTable(s.Cron); {
+	switch own := watchdogTable(s.cron); {
 	case s.isRoot() && hasSystemd():
 		write(units+serviceUnit, fmt.Sprintf(serviceText, command), "+ ExecStart="+command)
 		write(units+timerUnit, timerText)
@@ -121,13 +131,15 @@ func (s *Setup) planWatchdog(command string, tables *[]*table) (changes []Change
 	i := slices.IndexFunc(*tables, func(t *table) bool { return t.Key == "user:"+s.me.Name })
 	if i < 0 {
 		empty := &jobs.Crontab{Table: jobs.Table{Key: "user:" + s.me.Name, Owner: s.me}}
-		i, *tables = len(*tables), append(*tables, &table{Crontab: host.Crontab{Crontab: empty}, after: empty, path: filepath.Join(s.Cron.Spool, s.me.Name)})
+		i, *tables = len(*tables), append(*tables, &table{Crontab: host.Crontab{Crontab: empty}, after: empty, path: filepath.Join(s.cron.Spool, s.me.Name)})
+		text, _ := cover(empty, s.cron, s.cb) // as a second run would
+		s.rewrite((*tables)[i], text)
 	}
 	t := (*tables)[i]
-	if why := t.Stopped(s.Cron); t.Unreadable != nil || why != "" {
+	if why := t.Stopped(s.cron); t.Unreadable != nil || why != "" {
 		return nil, fmt.Errorf("%s cannot take the watchdog's line: %w", t.Title(), cmp.Or(t.Unreadable, errors.New(why)))
 	}
-	text, isTheirs := withWatchdog(t.after, everyFiveMinutes+" "+command+"\n", s.Reader.IsCb)
+	text, isTheirs := withWatchdog(t.after, everyFiveMinutes+" "+command+"\n", s.reader.IsCb)
 	if s.rewrite(t, text); isTheirs && s.Ping != "" {
 		s.note("%s has a watchdog of your own, which stays; to have it ping, write: %s", t.Title(), command)
 	}
@@ -137,6 +149,11 @@ func (s *Setup) planWatchdog(command string, tables *[]*table) (changes []Change
 // planStop takes away the watchdog that root's setup has started. One in a user's table goes with that.
 func (s *Setup) planStop() {
 	if !s.isRoot() {
+		return
+	}
+	// The removal of a package must not stop the watchdog of a cb that was installed by hand.
+	if program, _, _ := strings.Cut(s.earlier, " "); program != "" && !isSelf(program) && !isMissing(program) {
+		s.note("the watchdog stays, since it is that of another cb, %s", program)
 		return
 	}
 	files := slices.Concat(removal(units+"timers.target.wants/"+timerUnit), removal(units+timerUnit), removal(units+serviceUnit))
@@ -150,7 +167,7 @@ func (s *Setup) planStop() {
 		reload := Change{What: "have systemd read its units again", do: func() error { return systemctl("daemon-reload") }}
 		files = slices.Concat([]Change{stop}, files, []Change{reload})
 	}
-	s.plan.Changes = slices.Concat(s.plan.Changes, files, removal(watchdogTable(s.Cron)))
+	s.plan.Changes = slices.Concat(s.plan.Changes, files, removal(watchdogTable(s.cron)))
 }
 
 // removal gives no change for a file that is missing.
