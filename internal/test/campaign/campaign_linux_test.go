@@ -53,6 +53,10 @@ func (t *tally) log(to testing.TB) {
 // leaves nothing to the test's cleanup, which would keep every process in memory.
 func runOrKill(p *rig.Process, after time.Duration) int {
 	must(p.Rig, p.Start())
+	return endOrKill(p, after)
+}
+
+func endOrKill(p *rig.Process, after time.Duration) int {
 	defer time.AfterFunc(after, func() { _ = p.Process.Kill() }).Stop()
 	return p.ExitCode()
 }
@@ -63,8 +67,14 @@ func runOrKill(p *rig.Process, after time.Duration) int {
 type sniper struct{ window time.Duration }
 
 func (s *sniper) run(dice *rand.Rand, p *rig.Process) (code int, killed bool) {
+	must(p.Rig, p.Start())
+	return s.shoot(dice, p)
+}
+
+// shoot is run for a process that has just started.
+func (s *sniper) shoot(dice *rand.Rand, p *rig.Process) (code int, killed bool) {
 	s.window = cmp.Or(s.window, 20*time.Millisecond)
-	code = runOrKill(p, time.Duration(math.Sqrt(dice.Float64())*float64(s.window)))
+	code = endOrKill(p, time.Duration(math.Sqrt(dice.Float64())*float64(s.window)))
 	if killed = !p.ProcessState.Exited(); killed {
 		s.window += s.window / 20
 	} else {
