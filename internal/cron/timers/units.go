@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"cb/internal/breaker"
@@ -165,7 +166,9 @@ func (p properties) isRunning() bool {
 }
 
 // repeating matches a calendar with no year, and a time that counts from the service's last run.
-var repeating = regexp.MustCompile(`OnCalendar=(\S+ )?\*-|OnUnit(Active|Inactive)USec=`)
+var repeating = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`OnCalendar=(\S+ )?\*-|OnUnit(Active|Inactive)USec=`)
+})
 
 func newTimer(timer, service properties, next time.Time, seen breaker.Moment) Timer {
 	t := Timer{
@@ -177,7 +180,7 @@ func newTimer(timer, service properties, next time.Time, seen breaker.Moment) Ti
 	// A timer also lacks a next start while its service runs, and that may have ended since the
 	// timer was read. These two states last. The second comes of RemainAfterExit=.
 	isSpent := timer.get("SubState") == "elapsed" || service.get("SubState") == "exited"
-	repeats := repeating.MatchString(timer.get("TimersCalendar") + timer.get("TimersMonotonic"))
+	repeats := repeating().MatchString(timer.get("TimersCalendar") + timer.get("TimersMonotonic"))
 	switch stopped := timer.moment("InactiveEnter", seen).Time; {
 	case !t.IsActive && !stopped.IsZero():
 		t.Stalled = stopped
@@ -187,7 +190,9 @@ func newTimer(timer, service properties, next time.Time, seen breaker.Moment) Ti
 	return t
 }
 
-var commandPattern = regexp.MustCompile(`(?s)^\{ path=(.*?) ; argv\[\]=(.*) ; ignore_errors=`)
+var commandPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)^\{ path=(.*?) ; argv\[\]=(.*) ; ignore_errors=`)
+})
 
 func newService(p properties, seen breaker.Moment) Service {
 	s := Service{
@@ -210,7 +215,7 @@ func newService(p properties, seen breaker.Moment) Service {
 	}
 
 	for _, text := range slices.Concat(p["ExecStartPre"], p["ExecStart"], p["ExecStartPost"]) {
-		if found := commandPattern.FindStringSubmatch(text); found != nil {
+		if found := commandPattern().FindStringSubmatch(text); found != nil {
 			s.commands = append(s.commands, found[2])
 			s.RunsCB = s.RunsCB || slices.Contains(p["ExecStart"], text) && runsCB(found[1], found[2])
 		}
@@ -223,10 +228,12 @@ func newService(p properties, seen breaker.Moment) Service {
 }
 
 // wrappedCB matches cb after a wrapper or in a script, and not a file of that name among the arguments.
-var wrappedCB = regexp.MustCompile(`(^|[\s/;&|(])cb\s+(run|allow|watchdog|-c)\s`)
+var wrappedCB = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(^|[\s/;&|(])cb\s+(run|allow|watchdog|-c)\s`)
+})
 
 func runsCB(program, args string) bool {
-	return path.Base(program) == "cb" || wrappedCB.MatchString(args+" ")
+	return path.Base(program) == "cb" || wrappedCB().MatchString(args+" ")
 }
 
 // shellCode gives the exit code that a shell would, and the signal that the process died of.

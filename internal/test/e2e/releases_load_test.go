@@ -21,6 +21,7 @@ const (
 	secondRelease   = "a7ee3ec"
 	thirdRelease    = "bef0874"
 	olderAfterNewer = "bef0874-then-a7ee3ec"
+	thirdFormat     = "format-3"
 )
 
 var releases = []string{firstRelease, secondRelease, thirdRelease}

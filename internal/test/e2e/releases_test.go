@@ -42,7 +42,7 @@ func (r *released) told(name, events string) {
 }
 
 func TestTheStoreOfAReleaseOpensWhole(t *testing.T) {
-	onReleases(t, append(releases, olderAfterNewer), func(r *released) {
+	onReleases(t, append(releases, olderAfterNewer, thirdFormat), func(r *released) {
 		delete(r.printed, "alerts") // they expire, so a test of their own passes the time in
 		for command, want := range r.printed {
 			r.sameRows(command, r.rows(command), want)
@@ -51,7 +51,7 @@ func TestTheStoreOfAReleaseOpensWhole(t *testing.T) {
 }
 
 func TestTheStoreOfAReleaseIsStillWholeAfterAWrite(t *testing.T) {
-	onReleases(t, append(releases, olderAfterNewer), func(r *released) {
+	onReleases(t, append(releases, olderAfterNewer, thirdFormat), func(r *released) {
 		hold := []string{"hold", "--reason", "to have it saved"}
 		for _, circuit := range r.printed["status"] {
 			hold = append(hold, circuit["name"].(string))
@@ -134,7 +134,7 @@ func TestTheHoldsAndOutagesOfAReleaseGoOn(t *testing.T) {
 }
 
 func TestTheLoggedOpsOfAReleaseCountOnce(t *testing.T) {
-	onReleases(t, append(releases, olderAfterNewer), func(r *released) {
+	onReleases(t, append(releases, olderAfterNewer, thirdFormat), func(r *released) {
 		r.run("logged", 0).Exits(rig.Skipped)
 		r.run("logged", 0).Exits(0).Says(1, "recovered")
 		rig.Equal(r, "totals", r.Circuits("logged")[0].Totals, rig.Totals{Successes: 4, Failures: 1, Skips: 3, Opens: 1})
