@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"cb/internal/breaker"
 	"cb/internal/client"
@@ -20,6 +21,7 @@ import (
 type pinned struct {
 	client   *client.Client
 	settings *config.Admin
+	drain    func(since time.Time) error // what is left to do of hold --wait
 }
 
 // agent answers a question of root's about this user's jobs; see package host.
@@ -59,15 +61,25 @@ func (a *app) agent() (err error) {
 		}
 		return nil
 	}
-	for _, its := range reader.Stores(settings.Location(), crontabs) {
-		if its.IsOutOfReach() || its.IsServer() && len(its.Circuits) == 0 && os.Geteuid() != 0 {
-			continue
-		}
-		failure := a.answerIn(its, settings, &q, emit)
+	note := func(failure error) {
 		if _, isSaid := errors.AsType[exitStatus](err); err != nil && failure != nil && !isSaid {
 			a.log.Error(err)
 		}
 		err = cmp.Or(failure, err)
+	}
+	var drains []func(time.Time) error
+	for _, its := range reader.Stores(settings.Location(), crontabs) {
+		if its.IsOutOfReach() || its.IsServer() && len(its.Circuits) == 0 && os.Geteuid() != 0 {
+			continue
+		}
+		a.pinned = &pinned{}
+		if note(a.answerIn(its, settings, &q, emit)); a.pinned.drain != nil {
+			drains = append(drains, a.pinned.drain)
+		}
+	}
+	held := time.Now()
+	for _, drain := range drains {
+		note(drain(held))
 	}
 	return err
 }
@@ -96,7 +108,7 @@ func (a *app) answerIn(its jobs.Store, settings *config.Admin, q *host.Question,
 		emit(host.Item{Found: found})
 		return host.Reply(q, chosen, emit)
 	}
-	a.pinned = &pinned{cl, settings}
+	a.pinned = &pinned{client: cl, settings: settings}
 	root := a.root()
 	root.SetArgs(append(slices.Clip(q.Args), found...))
 	return root.Execute()

@@ -65,6 +65,10 @@ func (a *app) hold(o holdOptions, drain bool) error {
 	if err != nil || !drain {
 		return err
 	}
+	if a.pinned != nil { // the user's other stores are held before any is waited for
+		a.pinned.drain = func(since time.Time) error { return chosen.Drain(o.wait - time.Since(since)) }
+		return nil
+	}
 	return chosen.Drain(o.wait)
 }
 

@@ -168,6 +168,6 @@ func heedTry(c *call.Call) {
 	_ = os.Unsetenv(tryVariable)
 	l, err := c.Client.Read(context.Background(), c.Name)
 	isHeld := err == nil && l.Circuits[0].Hold.Active(l.Now)
-	c.IsTry, c.Settings.Show, c.Settings.Splay, c.Settings.Wait = true, config.ShowAll, 0, 0
+	c.IsTry, c.Settings.Show, c.Settings.Capture, c.Settings.Splay, c.Settings.Wait = true, config.ShowAll, false, 0, 0
 	c.Settings.Force = c.Settings.Force || how == tryForcing || !isHeld
 }

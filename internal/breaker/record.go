@@ -57,7 +57,7 @@ func (s *Snapshot) Relay() Relay {
 		op.Of, op.Facts = Overdue, facts
 	case s.Incident.Kind != "": // it has not ended, and yet there is nothing to say of it
 		op.Of, op.IsQuiet = s.Incident.Kind, true
-	case s.LastReset.After(s.LastSuccess):
+	case s.LastReset.After(s.LastSuccess), s.LastSuccess.IsZero(): // one that was forgotten has not recovered either
 		op.Event, op.Facts.LineGone = EventReset, s.Latest.Reason == ReasonLineGone
 	}
 	op.Facts.Relayed = s.Name

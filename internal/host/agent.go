@@ -72,6 +72,7 @@ const (
 const (
 	maxAnswer = 64 << 20
 	maxItem   = 1 << 20
+	maxItems  = 1 << 20
 	maxSaid   = 1 << 20
 	startUp   = 500 * time.Millisecond // so that an agent's own timeout, which has the better message, comes first
 )
@@ -82,7 +83,7 @@ type Answer struct {
 	Said  []string // the lines of its stderr
 	Code  int      // its exit code
 	Fault error    // it could not be started, or broke a bound
-	items []byte
+	Items []byte   // its stdout, for [Decode]
 }
 
 // Err gives nil if the agent did all that was asked.
@@ -104,7 +105,11 @@ func Decode[T any](a *Answer, visit func(*T) error) error {
 			a.Fault = fmt.Errorf("the answer makes no sense: %v", bug)
 		}
 	}()
-	for line := range bytes.Lines(a.items) {
+	if bytes.Count(a.Items, []byte("\n")) > maxItems {
+		a.Fault = cmp.Or(a.Fault, errors.New("its answer has too many items"))
+		return nil
+	}
+	for line := range bytes.Lines(a.Items) {
 		var item T
 		if len(line) > maxItem || json.Unmarshal(line, &item) != nil {
 			a.Fault = cmp.Or(a.Fault, errors.New("the answer cannot be read"))
@@ -178,10 +183,10 @@ func (h *Host) ask(ctx context.Context, user *User, question func(*User) Questio
 func run(ctx context.Context, user *User, q *Question) *Answer {
 	a := &Answer{User: user}
 	if q.Verb == Watch && user.HasLine && config.NeedsHostFolder(user.User) {
-		a.Fault = MakeFolder(user.User)
+		_ = MakeFolder(user.User) // the user may do without it, and the agent tells of a line that has no store
 	}
 	input, err := json.Marshal(q)
-	if a.Fault = cmp.Or(a.Fault, err); a.Fault != nil {
+	if a.Fault = err; err != nil {
 		return a
 	}
 	stdout, stderr := &bounded{room: maxAnswer}, &bounded{room: maxSaid}
@@ -203,7 +208,7 @@ func run(ctx context.Context, user *User, q *Question) *Answer {
 		a.Fault = errors.New("its answer is larger than 64 MiB")
 	}
 	// A NUL cannot be in the environment of root's --alert-cmd.
-	a.items = bytes.ReplaceAll(stdout.data, []byte(`\u0000`), []byte(`\ufffd`))
+	a.Items = bytes.ReplaceAll(stdout.data, []byte(`\u0000`), []byte(`\ufffd`))
 	for line := range strings.Lines(string(stderr.data)) {
 		a.Said = append(a.Said, strings.TrimPrefix(strings.TrimSuffix(line, "\n"), "cb: "))
 	}

@@ -40,6 +40,7 @@ type Crontab struct {
 	*jobs.Crontab
 	Unreadable error
 	Users      []string // who has a job in it
+	Strangers  []string // who has a line in it, and is not in /etc/passwd
 }
 
 // Stopped says why cron runs nothing of the crontab, or gives "".
@@ -77,7 +78,7 @@ func Read(cron *daemon.Cron, reader *jobs.Reader, timeout time.Duration, named .
 		if err == nil {
 			tab.Crontab, tab.Unreadable = reader.Outline(t)
 		}
-		h.share(&tab, reader)
+		h.share(&tab)
 		h.Crontabs = append(h.Crontabs, tab)
 	}
 	return h
@@ -110,19 +111,22 @@ func SystemTables(cron *daemon.Cron) []string {
 }
 
 // share gives each user their part of a crontab, unless cron does not take it for theirs.
-func (h *Host) share(tab *Crontab, reader *jobs.Reader) {
+func (h *Host) share(tab *Crontab) {
 	hasLine := map[string]bool{}
 	if tab.InSpool {
 		hasLine[tab.Owner.Name] = false
 	}
 	for _, line := range tab.Lines {
 		if owner := tab.OwnerOf(line); line.IsJob {
-			hasLine[owner] = hasLine[owner] || reader.IsUnderCb(line)
+			hasLine[owner] = hasLine[owner] || tab.IsUnderCb(line)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(hasLine)) {
 		user := h.Add(name)
 		if user == nil {
+			if hasLine[name] {
+				tab.Strangers = append(tab.Strangers, name)
+			}
 			continue
 		}
 		tab.Users = append(tab.Users, name)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"cb/internal/breaker"
@@ -27,6 +28,14 @@ type Item struct {
 	Summary  *past.Summary     `json:",omitempty"`
 	Output   *Output           `json:",omitempty"`
 	Line     *Place            `json:",omitempty"`
+}
+
+// isSound reports whether an item's circuit has a name that can be printed as it is.
+func (item *Item) isSound() bool {
+	isNamed := func(c *breaker.Snapshot) bool {
+		return c != nil && breaker.CheckName(strings.TrimPrefix(c.Name, client.OwnPrefix)) == nil
+	}
+	return (item.Snapshot == nil || isNamed(item.Snapshot)) && (item.Summary == nil || isNamed(item.Summary.Circuit))
 }
 
 // Entry is one of a circuit's history.
@@ -66,13 +75,19 @@ func (v *View) read(users []*User, q Question, visit func(*User, *Item) error) e
 	missing := slices.Clone(v.Words)
 	for answer := range v.Ask(users, func(*User) Question { return q }) {
 		err := Decode(answer, func(item *Item) error {
+			if !item.isSound() {
+				answer.Fault = errors.New("its answer has a circuit with no proper name")
+				return nil
+			}
 			missing = slices.DeleteFunc(missing, func(word string) bool { return slices.Contains(item.Found, word) })
 			return visit(answer.User, item)
 		})
 		if err != nil {
 			return err
 		}
-		if err := answer.Err(); err != nil {
+		if err := answer.Err(); err != nil && answer.User.ID == 0 {
+			failures = append(failures, rootsFailure{err})
+		} else if err != nil {
 			failures = append(failures, err)
 		} else {
 			v.repeat(answer)
@@ -83,6 +98,9 @@ func (v *View) read(users []*User, q Question, visit func(*User, *Item) error) e
 	}
 	return errors.Join(append(failures, v.Unlisted)...)
 }
+
+// rootsFailure is why root's own circuits could not be read.
+type rootsFailure struct{ error }
 
 // repeat prints what an agent said, with the name of its user.
 func (v *View) repeat(a *Answer) {
@@ -178,6 +196,7 @@ func (v *View) owners(verb Verb, visit func(*User, *Item)) (map[*User][]string, 
 		return nil
 	})
 	words := map[*User][]string{}
+	ofRoot, rootIsUnread := errors.AsType[rootsFailure](err)
 	for _, word := range v.Words {
 		users := have[word]
 		switch {
@@ -186,6 +205,8 @@ func (v *View) owners(verb Verb, visit func(*User, *Item)) (map[*User][]string, 
 		case breaker.IsPattern(word):
 		case users[0].ID == 0:
 			users = users[:1]
+		case rootIsUnread:
+			return nil, hint.With(ofRoot, "root may have a circuit %s too, so say whose with --user", hint.Quote(word))
 		case len(users) > 1:
 			return nil, hint.With(fmt.Errorf("both %s and %s have a circuit %s", users[0].Name, users[1].Name, hint.Quote(word)), "say whose with --user")
 		}

@@ -39,7 +39,7 @@ func TestTheScheduleOfLines(t *testing.T) {
 		{"bsd", "@300" + job, "{  5m0s} 1h0m0s"},
 	} {
 		op := scheduleOfLines(linesOf(t, test.cron, test.text), "Europe/Berlin", time.Now())
-		if got := fmt.Sprint(op.Timetable, " ", op.Grace); got != test.want {
+		if got := fmt.Sprintf("{%s %s %v} %v", op.Timetable.Cron, op.Timetable.Zone, op.Timetable.Every, op.Grace); got != test.want {
 			t.Errorf("%s: %q: got %s, want %s", test.cron, test.text, got, test.want)
 		}
 	}

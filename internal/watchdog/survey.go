@@ -27,6 +27,7 @@ type survey struct {
 	told    map[string]bool // see [host.Question]
 	found   func(Finding)
 	post    func(*outbox.Sender, outbox.Item)
+	untold  int             // the outages found so far that are not in told
 	configs map[string]bool // the files that have been checked
 }
 
@@ -77,7 +78,7 @@ func (s *survey) run(tables []jobs.Table) Trouble {
 	s.checkConfig(w.Settings.File.Path(), w.Settings.File, nil)
 	reader, crontabs := s.explain(tables, w.Settings.Location())
 	for _, tab := range crontabs {
-		s.describe(tab, reader)
+		s.describe(tab)
 	}
 	stores := reader.Stores(w.Settings.Location(), crontabs)
 	var ofDefault Trouble
@@ -135,7 +136,7 @@ func configTrouble(path string, err error) Trouble {
 }
 
 // describe reports what there is to say of a crontab's lines.
-func (s *survey) describe(tab *jobs.Crontab, reader *jobs.Reader) {
+func (s *survey) describe(tab *jobs.Crontab) {
 	if tab.Untrusted != "" {
 		s.first.Log.Warn(errors.New("a crontab is left out: " + tab.Untrusted))
 		return
@@ -158,7 +159,7 @@ func (s *survey) describe(tab *jobs.Crontab, reader *jobs.Reader) {
 			isWatched = true
 		case job.HasCircuit && job.Warning == nil:
 			note("not watched: "+job.Unwatched, false)
-		case s.allStores && !reader.IsUnderCb(job.Line) && !strings.Contains(job.Command, "cb watchdog"):
+		case s.allStores && !tab.IsUnderCb(job.Line) && !strings.Contains(job.Command, "cb watchdog"):
 			note("a new job is outside cb; cb setup covers it", true)
 		}
 	}
@@ -195,9 +196,14 @@ func (s *survey) relay(cl *client.Client, c *breaker.Snapshot) {
 		return
 	}
 	key := hashText(cl.String(), c.Name)
-	if op := c.Relay(); op.Of != "" || s.told[key] {
-		s.found(Finding{Outage: &Outage{key, op, c.Incident.Told}})
+	op := c.Relay()
+	if !s.told[key] {
+		if op.Of == "" || op.IsQuiet || s.isAgent && s.untold > maxOutages { // one too many shows root that there are more
+			return
+		}
+		s.untold++
 	}
+	s.found(Finding{Outage: &Outage{key, op, c.Incident.Told}})
 }
 
 // mailbag gathers the alerts of a pass, so that many go as few messages.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"cb/internal/breaker"
 	"cb/internal/cron/jobs"
@@ -75,6 +76,8 @@ func (p *pass) compare(tab *host.Crontab, mustBeRead bool) {
 		m.Key = tab.Key
 	case stopped != "" && (before.IsWatched || tab.NamesCb && tab.Ignored == nil):
 		t.Text, m.IsWatched, m.NamesCb = m.Title+": "+stopped, before.IsWatched, before.NamesCb
+	case stopped == "" && tab.Strangers != nil:
+		t.Text = m.Title + ": the lines of " + strings.Join(tab.Strangers, " and ") + " are not watched, because cb knows only the users in /etc/passwd"
 	case before.IsWatched && len(tab.Lines) == 0:
 		t.Text, t.IsOnce = m.Title+" is gone or empty, so its jobs no longer run", true
 	case before.IsWatched && before.NamesCb && !tab.NamesCb:

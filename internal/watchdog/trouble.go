@@ -71,8 +71,7 @@ func (p *pass) tell(r *records, troubles []Trouble) error {
 
 // complaint keeps the text that was told, if the new one is no news.
 func (p *pass) complaint(t *Trouble, told string) *breaker.Complain {
-	const longest = 4000 // bytes
-	op := &breaker.Complain{Caller: p.ownCaller(), Text: human.Head(t.Text, longest)}
+	op := &breaker.Complain{Caller: p.ownCaller(), Text: human.Head(t.Text, maxText)}
 	if t.IsOnce {
 		op.Policy.Remind = 0
 	}

@@ -10,6 +10,8 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,7 +27,8 @@ type Crontab struct {
 
 	NamesCb bool // one of its SHELL lines does
 
-	unsure []*Job // those with a mistake that may hide their circuit
+	shells map[string]bool // whether each is cb
+	unsure []*Job          // those with a mistake that may hide their circuit
 }
 
 // Read loads a crontab and explains it. Even with an error, the result has its Name and Key.
@@ -40,7 +43,7 @@ func (r *Reader) Read(source string, system bool) (*Crontab, error) {
 // Outline reads a table as cron does, and leaves its commands alone. Even with an error, the result
 // has its Name and Key.
 func (r *Reader) Outline(t Table) (_ *Crontab, err error) {
-	c := &Crontab{Table: t}
+	c := &Crontab{Table: t, shells: map[string]bool{}}
 	if c.Lines, err = r.parse(t); err != nil {
 		return c, err
 	}
@@ -48,11 +51,32 @@ func (r *Reader) Outline(t Table) (_ *Crontab, err error) {
 		if script, _ := line.Start(); c.System && script != "" && r.isMissing(r.userNamed(line.User)) {
 			line.RefuseUser()
 		}
-		c.NamesCb = c.NamesCb || line.Variable() == "SHELL" && r.IsUnderCb(line)
+		if line.Variable() == "SHELL" {
+			c.NamesCb = c.noteShell(line.Getenv("SHELL"), r) || c.NamesCb
+		}
 	}
 	c.Refused = cmp.Or(c.Refused, firstRefusal(c.Lines))
 	return c, nil
 }
+
+// noteShell reports whether a shell is cb. Root outlines other users' tables, and a path full of
+// links is slow to follow. So it leaves that to the kernel, and knows all but the first few by name alone.
+func (c *Crontab) noteShell(program string, r *Reader) bool {
+	const mostFollowed = 16
+	if _, isKnown := c.shells[program]; !isKnown {
+		c.shells[program] = filepath.Base(program) == "cb" || len(c.shells) < mostFollowed && filepath.IsAbs(program) && isSameFile(program, r.machine.Self)
+	}
+	return c.shells[program]
+}
+
+func isSameFile(one, other string) bool {
+	first, _ := os.Stat(one) // nil is the same as nothing
+	second, _ := os.Stat(other)
+	return os.SameFile(first, second)
+}
+
+// IsUnderCb is [Reader.IsUnderCb] for one of the table's lines, and looks at no file.
+func (c *Crontab) IsUnderCb(line *crontab.Line) bool { return c.shells[line.Getenv("SHELL")] }
 
 // IsUnderCb reports whether cb is the shell that a line's table has set by then.
 func (r *Reader) IsUnderCb(line *crontab.Line) bool {

@@ -161,7 +161,7 @@ func TestOtherPeoplesLines(t *testing.T) {
 	write(t, "broken.toml", "timeout = 2h\n", 0o644)
 	nobody := newReader(t).userNamed("nobody")
 	for text, want := range map[string]string{
-		underCb + "@daily nobody true":                              nameOf("true", crontab.Owner{UID: nobody.ID}) + "|it is another user's",
+		underCb + "@daily nobody true":                              nameOf("true", crontab.Owner{UID: nobody.ID}) + "|it is another user's|unguarded",
 		underCb + "CB_CONFIG=$HERE/broken.toml\n@daily nobody true": "|it is another user's",
 		"@daily nobody cb run -n a --config $HERE/broken.toml true": "a|it is another user's",
 		"@daily nobody cb run -n a --retry many true":               "a|it is another user's|flags",
@@ -284,8 +284,10 @@ func TestAFileInTheSpoolIsTheUsersWhoseNameItHas(t *testing.T) {
 		must(t, os.Chown("spool/nobody", c.Owner.ID, 0))
 		theirs, err := readerFor(t, cron).Read("spool/nobody", false)
 		must(t, err)
-		if theirs.Ignored != nil || theirs.Untrusted == "" || theirs.Only("nobody").Untrusted != "" {
-			t.Errorf("once it is the user's, got %+v", theirs.Table)
+		forThem, err := readerFor(t, cron).LoadForCron(cron.Spool + "/nobody")
+		must(t, err)
+		if theirs.Ignored != nil || theirs.Untrusted == "" || forThem.Untrusted != "" || forThem.Key != "user:nobody" {
+			t.Errorf("once it is the user's, got %+v, and on their behalf %+v", theirs.Table, forThem)
 		}
 	}
 	if j := c.Jobs[0]; j.Owner != "nobody" || !j.IsOwn && (c.Ignored == nil || j.Problems[0].Kind != crontab.Ignored) {

@@ -80,7 +80,11 @@ type alertArray struct{ *array }
 func (out alertArray) Add(c *breaker.Snapshot) error {
 	for _, r := range c.Waiting(c.Now) {
 		for _, a := range r.Alerts {
-			err := out.add(waitingJSON{ID: a.ID, Owner: c.Owner, Circuit: OrNull(CircuitOf(c.Name, &a)), Event: a.Event, Time: human.Stamp(a.Time), Destination: r.Label, Tries: a.Tries, Error: OrNull(a.Error)})
+			owner := c.Owner
+			if a.Relayed != "" && owner == "root" { // it waits in root's store, and is about that user's circuit
+				owner = a.Job.Owner
+			}
+			err := out.add(waitingJSON{ID: a.ID, Owner: owner, Circuit: OrNull(CircuitOf(c.Name, &a)), Event: a.Event, Time: human.Stamp(a.Time), Destination: r.Label, Tries: a.Tries, Error: OrNull(a.Error)})
 			if err != nil {
 				return err
 			}
