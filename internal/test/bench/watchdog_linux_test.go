@@ -59,7 +59,7 @@ func BenchmarkLargeWatchdog(b *testing.B) {
 					for _, pass := range []string{"first", "second"} {
 						figures[pass+"-ms"], figures[pass+"-MiB"] = measure(r, "watchdog crontab", noteSlowest(r, healthyRun+"true", 0, &slowest))
 					}
-					figures["slowest-call-ms"] = slowest
+					figures["slowest-call-ms"], figures["first/second"] = slowest, figures["first-ms"]/figures["second-ms"]
 					publish(b, figures)
 				})
 			}
