@@ -223,5 +223,9 @@ func TestOneBadRecordIsNotInTheWayOfTheRest(t *testing.T) {
 	r.CB("forget", "*").Exits(125).Says(3, "new: forgotten")
 	rig.Equal(t, "the record and its log", fmt.Sprint(server.Do("get", "cb:circuit*bad"), server.Do("exists", "cb:log*bad")), "junk0")
 	r.CB("forget", "bad").Exits(0).Says(1, "bad: forgotten")
+	r.Write("crontab", "")
+	for range 2 { // the watchdog's own records go with the trouble and with the lines
+		r.CB("watchdog", "crontab").Exits(0)
+	}
 	rig.Equal(t, "keys left", fmt.Sprint(server.Do("keys", "*")), "[]")
 }

@@ -98,5 +98,5 @@ func TestNothingOfCBsStopsALine(t *testing.T) {
 	}
 	rig.AlertHas(t, r.CB("-c", "CB_NAME=$x echo ran").Exits(0).Prints("ran\n").Said.String(), "CB_NAME")
 	rig.Equal(t, "the store exists", r.Exists("state.db"), false)
-	r.Stranger().With("CB_STORE=", "HOME=/nonexistent").CB("-c", "echo ran").Exits(0).Prints("ran\n").Says(0)
+	r.Stranger().With("CB_STORE=", "HOME=/nonexistent").CB("-c", "echo ran").Exits(0).Prints("ran\n").Says(1, "running unguarded", "cb setup")
 }
