@@ -10,34 +10,42 @@ import (
 	"cb/internal/test/testbed/sandbox"
 )
 
-// BenchmarkWholeHost times root's quiet pass over users with ten lines each. The memory is that of
-// the largest process, and the processor's time includes the agents'.
+// BenchmarkWholeHost times root's quiet pass over 50 users and over 500, in turns. The memory is that
+// of the largest process, and the processor's time includes the agents'.
 func BenchmarkWholeHost(b *testing.B) {
-	for _, users := range []int{50, 500} {
-		b.Run(fmt.Sprint(users), func(b *testing.B) {
-			h, table := sandbox.New(b), "SHELL="+sandbox.Binary+"\n"
-			for i := range 10 {
-				table += fmt.Sprintf(shellLine, i)
-			}
-			h.Write("/etc/cb/config.toml", "whole-host = true\n", 0o600)
-			for i := range users {
-				h.AddUser(fmt.Sprint("user", i)).Crontab(table)
-			}
-			h.CB("watchdog").Exits(0).Says(0)
-			rig.Equal(b, "schedules", strings.Count(h.Stdout("cb status --json"), "0 4 * * *"), 10*users)
-
-			var took, busy []time.Duration
-			for range 5 {
-				began := time.Now()
-				p := h.CB("watchdog").Exits(0).Says(0)
-				took, busy = append(took, time.Since(began)), append(busy, processorTime(p))
-			}
-			var kib float64
-			_, err := fmt.Sscan(h.Stdout("/usr/bin/time -f %M cb watchdog 2>&1"), &kib)
-			must(b, err)
-			publish(b, map[string]float64{"pass-ms": percentile(took, 50), "cpu-ms": percentile(busy, 50), "MiB": kib / 1024})
-		})
+	hosts := map[string]*sandbox.Host{"50": hostWith(b, 50), "500": hostWith(b, 500)}
+	took, busy := map[string][]time.Duration{}, map[string][]time.Duration{}
+	for range 5 {
+		for users, h := range hosts {
+			began := time.Now()
+			p := h.CB("watchdog").Exits(0).Says(0)
+			took[users], busy[users] = append(took[users], time.Since(began)), append(busy[users], processorTime(p))
+		}
 	}
+	figures := map[string]float64{"cpu-ratio": percentile(busy["500"], 50) / percentile(busy["50"], 50)}
+	for users, h := range hosts {
+		var kib float64
+		_, err := fmt.Sscan(h.Stdout("/usr/bin/time -f %M cb watchdog 2>&1"), &kib)
+		must(b, err)
+		figures[users+"-ms"], figures[users+"-MiB"] = percentile(took[users], 50), kib/1024
+	}
+	figures["500/50"] = figures["500-ms"] / figures["50-ms"]
+	publish(b, figures)
+}
+
+// hostWith has users with ten lines each, and has had its first pass.
+func hostWith(b *testing.B, users int) *sandbox.Host {
+	h, table := sandbox.New(b), "SHELL="+sandbox.Binary+"\n"
+	for i := range 10 {
+		table += fmt.Sprintf(shellLine, i)
+	}
+	h.Write("/etc/cb/config.toml", "whole-host = true\n", 0o600)
+	for i := range users {
+		h.AddUser(fmt.Sprint("user", i)).Crontab(table)
+	}
+	h.CB("watchdog").Exits(0).Says(0)
+	rig.Equal(b, "schedules", strings.Count(h.Stdout("cb status --json"), "0 4 * * *"), 10*users)
+	return h
 }
 
 func processorTime(p *rig.Process) time.Duration {
