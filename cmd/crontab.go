@@ -120,11 +120,12 @@ func (a *app) crontab(files []string, cronName string, system, json bool) error 
 // loadTables reads the files or, without any, the caller's crontab or all of a whole host's.
 func (a *app) loadTables(reader *jobs.Reader, cron *daemon.Cron, files []string, system bool) (tables []jobs.Table, unreadable []error) {
 	keep := func(t jobs.Table, err error) {
-		if errors.Is(err, jobs.ErrNoCrontab) {
+		switch {
+		case errors.Is(err, jobs.ErrNoCrontab):
 			a.log.Printf("%v", err)
-		} else if err != nil {
+		case err != nil:
 			unreadable = append(unreadable, err)
-		} else {
+		default:
 			tables = append(tables, a.usersPart(reader, t))
 		}
 	}

@@ -31,7 +31,12 @@ func Reply(q *Question, chosen *client.Selection, emit func(any)) error {
 		return err
 	case Names:
 		return nil
+	default:
+		return replySnapshots(q, chosen, emit)
 	}
+}
+
+func replySnapshots(q *Question, chosen *client.Selection, emit func(any)) error {
 	if q.Verb == Waiting && len(q.Words) == 0 {
 		if err := chosen.AddOwn(); err != nil {
 			return err

@@ -71,7 +71,8 @@ func (w *Watchdog) Pass(o Options) (isComplete bool, err error) {
 	}
 	p.readMemos()
 
-	ofStore, serveUsers := Trouble{}, func() {}
+	var ofStore Trouble
+	serveUsers := func() {}
 	if w.Settings.IsWholeHost() {
 		if ofStore, serveUsers, err = p.watchHost(o.Files, o.User); err != nil {
 			return false, err

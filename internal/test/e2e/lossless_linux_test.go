@@ -61,10 +61,11 @@ func TestSecretsAreNeitherStoredNorSent(t *testing.T) {
 	r.CB("-c", "cd sub && . ./env && sh ../job.sh --api-key hunter2c").Exits(2).Says(2, "hunter2b hunter2 a --api-key hunter2c")
 	r.With("CODE=0").CB("run", "--fail-on", "ter2", "--threshold", "1", "-q", "sh", "job.sh", "db://me:hunter2d@db").Exits(1)
 
-	kept := r.Read("state.db")
+	texts := []string{r.Read("state.db")}
 	for _, request := range pager.Seen() {
-		kept += request.Text
+		texts = append(texts, request.Text)
 	}
+	kept := strings.Join(texts, "")
 	rig.Equal(t, "a secret is kept", strings.Contains(kept, "hunter2") || strings.Contains(kept, "ter2b"), false)
 	rig.AlertHas(t, kept, "*** *** --api-key ***", "db://me:***@db")
 }

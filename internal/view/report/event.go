@@ -198,6 +198,7 @@ func Relayed(record *breaker.Circuit) string {
 		return failing + ": " + record.LastError
 	case breaker.Overdue:
 		return "overdue since " + human.Clock(record.Incident.Since)
+	default:
+		return "no longer failing or overdue"
 	}
-	return "no longer failing or overdue"
 }

@@ -71,12 +71,12 @@ func opFields(f *wire.Fields, op *breaker.Op) {
 		jobField(f, 6, &s.Job)
 	})
 	kind(f, 12, op, func(f *wire.Fields, r *breaker.RemoveSchedule) {
-		callerField(f, 1, &r.Caller)
+		callerField(f, &r.Caller)
 		f.String(2, &r.Crontab)
 		f.Bool(3, &r.Reset)
 	})
 	kind(f, 13, op, func(f *wire.Fields, r *breaker.Review) {
-		callerField(f, 1, &r.Caller)
+		callerField(f, &r.Caller)
 		wire.List(f, 2, &r.Runs, runFields)
 		wire.List(f, 3, &r.Hung, runFields)
 		f.Bool(4, &r.IsUnseen)
@@ -89,12 +89,12 @@ func opFields(f *wire.Fields, op *breaker.Op) {
 		f.String(6, &m.User)
 	})
 	kind(f, 15, op, func(f *wire.Fields, c *breaker.Complain) {
-		callerField(f, 1, &c.Caller)
+		callerField(f, &c.Caller)
 		f.String(2, &c.Text)
 		f.Bool(3, &c.IsSilent)
 	})
 	kind(f, 16, op, func(f *wire.Fields, r *breaker.Relay) {
-		callerField(f, 1, &r.Caller)
+		callerField(f, &r.Caller)
 		f.String(2, (*string)(&r.Of))
 		f.String(3, &r.Event)
 		f.Struct(4, func(f *wire.Fields) {
@@ -124,7 +124,7 @@ func kind[T any, P interface {
 }
 
 func callFields(f *wire.Fields, c *breaker.Request) {
-	callerField(f, 1, &c.Caller)
+	callerField(f, &c.Caller)
 	f.Bool(2, &c.Force)
 	f.Uint64s(3, &c.EndedRuns)
 	f.Time(4, &c.RunningSince)
@@ -137,7 +137,7 @@ func callFields(f *wire.Fields, c *breaker.Request) {
 }
 
 func finishFields(f *wire.Fields, op *breaker.Finish) {
-	callerField(f, 1, &op.Caller)
+	callerField(f, &op.Caller)
 	ticketField(f, 2, &op.Ticket)
 	f.String(3, (*string)(&op.Result.Outcome))
 	f.String(4, &op.Result.Reason)
@@ -159,12 +159,12 @@ func finishFields(f *wire.Fields, op *breaker.Finish) {
 }
 
 func manualFields(f *wire.Fields, s *breaker.Manual) {
-	callerField(f, 1, &s.Caller)
+	callerField(f, &s.Caller)
 	f.Bool(2, &s.Running)
 }
 
-func callerField(f *wire.Fields, tag wire.Tag, c *breaker.Caller) {
-	f.Struct(tag, func(f *wire.Fields) {
+func callerField(f *wire.Fields, c *breaker.Caller) {
+	f.Struct(1, func(f *wire.Fields) {
 		f.Uint64(1, &c.ID)
 		f.String(2, &c.Host)
 		f.Struct(3, func(f *wire.Fields) { policyFields(f, &c.Policy) })

@@ -35,6 +35,6 @@ func recordTimerFields(f *wire.Fields, op *breaker.RecordTimer) {
 }
 
 func removeTimerFields(f *wire.Fields, op *breaker.RemoveTimer) {
-	callerField(f, 1, &op.Caller)
+	callerField(f, &op.Caller)
 	f.Count(2, &op.Serial)
 }
