@@ -50,7 +50,7 @@ func usage(c *cobra.Command) error {
 	if c.HasParent() {
 		fmt.Fprintf(&b, "Usage:\n  cb %s\n", c.Use)
 	} else {
-		b.WriteString("Usage:\n  cb COMMAND [flags]\n")
+		b.WriteString("Usage:\n  cb COMMAND [flags]\n\n")
 		writeCommands(&b, c)
 	}
 	if c.HasExample() {
@@ -67,7 +67,7 @@ func usage(c *cobra.Command) error {
 
 func writeCommands(b *strings.Builder, root *cobra.Command) {
 	for _, group := range commandGroups {
-		fmt.Fprintf(b, "\n%s:\n", group.heading)
+		fmt.Fprintf(b, "%s:\n", group.heading)
 		for name := range strings.FieldsSeq(group.names) {
 			sub, _, _ := root.Find([]string{name})
 			fmt.Fprintf(b, "  %-12s%s\n", name, sub.Short)
@@ -99,6 +99,10 @@ func writeFlags(b *strings.Builder, c *cobra.Command) {
 	})
 	for _, s := range config.Table() {
 		if f := c.Flag(s.Name); f != nil && config.IsSetting(f) {
+			if !c.HasParent() { // so that it fits a screen
+				groups[own] = append(groups[own], f)
+				continue
+			}
 			if groups[s.Heading] == nil {
 				headings = append(headings, s.Heading)
 			}

@@ -87,9 +87,17 @@ func (a *app) callWith(settings *config.Settings, name string) (*call.Call, erro
 	}
 	cl, err := a.connect(settings, false)
 	return &call.Call{
-		Name: name, Owner: account.Current().Name, Settings: settings, Client: cl, Signals: a.signals, Streams: a.streams, Log: a.log,
+		Name: name, Owner: ownerFor(settings), Settings: settings, Client: cl, Signals: a.signals, Streams: a.streams, Log: a.log,
 		Clock: call.SystemClock{}, Runner: proc.Command.Run,
 	}, err
+}
+
+// ownerFor names the user of a call that may have to say whose it is. Any other is spared the lookup.
+func ownerFor(settings *config.Settings) string {
+	if !settings.IsLine() && len(settings.Destinations()) == 0 {
+		return ""
+	}
+	return account.Current().Name
 }
 
 func (a *app) sender(cl *client.Client) *outbox.Sender {

@@ -63,14 +63,9 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "cb",
 		Short: "A circuit breaker for commands",
-		Long: `cb watches a host's jobs, and tells you when one fails or does not run. cb setup
-makes it the shell of your crontabs. Cron then calls cb -c LINE, which runs the
-line with /bin/sh, records how it ended, and never skips it for failing.
-
-cb run guards one command. After some failures in a row its circuit opens, and
-calls are skipped until a trial run succeeds.`,
+		Long: `cb tells you when a job fails, hangs or does not run, and why. After cb setup,
+cron runs each line as cb -c LINE. cb run is a circuit breaker for one command.`,
 		Example: `  sudo cb setup --alert ntfy+https://ntfy.example.com/jobs
-  cb status
   cb run --name fetch -- curl -fsS https://example.com/feed`,
 		Args: func(c *cobra.Command, args []string) error {
 			if len(args) > 0 {

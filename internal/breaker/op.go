@@ -1,6 +1,9 @@
 package breaker
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Op is one change to a circuit: a [Request], a [Finish] or a [Loss]; a step by hand, such as a
 // [Reset]; a note on what followed, such as a [Delivery]; or one of the watchdog's, such as a [Review].
@@ -79,7 +82,7 @@ func (c *Circuit) noteCall(by *Caller, began, now time.Time) {
 // describe keeps what a caller says of the circuit.
 func (c *Circuit) describe(by *Caller, now time.Time) {
 	c.LastCall, c.Schedule = now, c.scheduleAfter(by, now)
-	c.Job.Kind, c.Job.Owner, c.Observed = by.Kind, by.Owner, by.Policy.Observe
+	c.Job.Kind, c.Job.Owner, c.Observed = by.Kind, cmp.Or(by.Owner, c.Job.Owner), by.Policy.Observe
 	if by.Command != "" || by.DropsCommand {
 		c.Command, c.Directory = by.Command, by.Directory
 	}

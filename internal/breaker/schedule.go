@@ -140,6 +140,7 @@ func (op *SetSchedule) apply(ev *Event, now time.Time) {
 	}
 	s.Crontab, s.Version = op.Crontab, op.Version
 	job := ev.Circuit.Job
+	job.Owner = cmp.Or(job.Owner, op.Job.Owner)
 	if job.Crontab, job.Number = op.Job.Crontab, op.Job.Number; ev.Circuit.LastCall.IsZero() {
 		job = op.Job
 	}

@@ -111,7 +111,7 @@ func (s *Setup) planTable(t *table) {
 			return s.install(t)
 		}
 		s.plan.cronFolders = append(s.plan.cronFolders, c.folder)
-		return replace(t.path, []byte(t.Text), []byte(t.after.Text), unchanged)
+		return replace(t.path, []byte(t.Header+t.Text), []byte(t.Header+t.after.Text), unchanged)
 	}
 	s.change(c)
 }

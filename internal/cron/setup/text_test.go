@@ -60,7 +60,6 @@ func TestCover(t *testing.T) {
 	for _, c := range []struct{ cron, before, after, whyNot string }{
 		{"debian", "", named, ""},
 		{"debian", "# mine\n" + job, named + "# mine\n" + job, ""},
-		{"debian", header + job, header + named + job, ""},
 		{"debian", job + ` SHELL = "/bin/bash"` + "\n" + job, named + job + ` CB_SHELL = "/bin/bash"` + "\n" + job, ""},
 		{"debian", "# SHELL=/bin/zsh\nMY_SHELL=x\n0 4 * * * SHELL=x y\n", named + "# SHELL=/bin/zsh\nMY_SHELL=x\n0 4 * * * SHELL=x y\n", ""},
 		{"debian", job + "SHELL=/opt/cb\n", job + "SHELL=/opt/cb\n", ""},

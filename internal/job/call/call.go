@@ -30,7 +30,7 @@ type Call struct {
 	Args      []string    // the job; nil for allow and record
 	Line      *steps.Line // nil unless the job is a crontab's line
 	LineIndex int         // of the line among the Args
-	Owner     string      // the name of the user who makes the call
+	Owner     string      // the name of the user who makes the call, or ""
 	IsTry     bool        // a person has started the line, and not cron
 	Settings  *config.Settings
 

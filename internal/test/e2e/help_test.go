@@ -77,3 +77,9 @@ func TestTheFlagsOfFlockAndTimeoutGetAHint(t *testing.T) {
 		r.CB("run", flag, "5", "true").Exits(125).Says(2, "hint: ", meant)
 	}
 }
+
+func TestTheListOfCommandsFitsAScreen(t *testing.T) {
+	if help := rig.New(t).CB("--help").Exits(0).Printed.String(); strings.Count(help, "\n") > 40 {
+		t.Errorf("the help has over 40 lines:\n%s", help)
+	}
+}
