@@ -50,12 +50,12 @@ func job(name string) string {
 // install gives a user a crontab with a yearly job for each name, and runs each once.
 func install(user *sandbox.Host, names ...string) {
 	user.Helper()
-	table := underCb
+	var lines []string
 	for _, name := range names {
-		table += "@yearly " + job(name) + "\n"
+		lines = append(lines, "@yearly "+job(name)+"\n")
 		user.StartLine(job(name)).Exits(0)
 	}
-	user.Crontab(table)
+	user.Crontab(underCb + strings.Join(lines, ""))
 }
 
 // fail makes a job fail until that is an outage.

@@ -114,13 +114,13 @@ func TestHoldingTheHostWaitsForEveryRun(t *testing.T) {
 func TestLinesInSeveralStores(t *testing.T) {
 	h, port := newHost(t), testbed.FreePort(t)
 	testbed.StartRedis(t, "--port", port)
-	table := underCb
+	var table strings.Builder
 	stores := map[string]string{"filed": "/home/deploy/other.db", "served": "redis://127.0.0.1:" + port}
 	for name, store := range stores {
-		table += fmt.Sprintf("CB_STORE=%s\n@yearly %s\n", store, job(name))
+		fmt.Fprintf(&table, "CB_STORE=%s\n@yearly %s\n", store, job(name))
 		fail(h.deploy.With("CB_STORE="+store), name)
 	}
-	h.deploy.Crontab(table)
+	h.deploy.Crontab(underCb + table.String())
 	fail(h.shop.With("CB_STORE="+stores["served"]), "stranger") // no line of this host's
 
 	h.pass("opened deploy:filed", "opened deploy:served")
