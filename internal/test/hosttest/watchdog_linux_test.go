@@ -139,7 +139,7 @@ func TestAJobOutsideCbIsPrintedOnce(t *testing.T) {
 	h.Write("/etc/cron.d/added", "@yearly root added\n", 0o644)
 	said, _ := h.pass()
 	const news = "line %d: a new job is outside cb; cb setup covers it\n"
-	rig.Equal(t, "what it said", said, fmt.Sprintf("cb: /etc/cron.d/added, "+news+"cb: shop: shop's crontab, "+news, 1, 5))
+	rig.Equal(t, "what it said", said, fmt.Sprintf("cb: /etc/cron.d/added, "+news+"cb: shop: shop's crontab, "+news, 1, 2))
 	h.quietPass()
 	h.CB("alerts", "--send").Exits(0)
 	h.CB("hold", "*").Exits(1)
