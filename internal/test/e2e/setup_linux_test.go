@@ -47,6 +47,7 @@ func TestSetupCoversAHostAndUndoGivesItBack(t *testing.T) {
 	rig.AlertHas(t, printedBy(setup), "change deploy's crontab", "+ CB_SHELL=/bin/bash", "write: 1 5 daily "+sandbox.Binary+" -c 'run-parts /etc/cron.daily'", "Sent a test")
 	setup.Says(0)
 	pager.Got("test")
+	rig.Equal(t, "the command in the test", strings.TrimSpace(strings.Split(pager.Alerts()[0].Text, "More: ")[1]), "cb status --check")
 	rig.Equal(t, "deploy's table", h.As("deploy").Stdout("crontab -l"), cbShell+strings.Replace(deploysTable, "SHELL", "CB_SHELL", 1))
 	rig.Equal(t, "the file in cron.d", h.Read("/etc/cron.d/web"), cbShell+webTable)
 	rig.AlertHas(t, h.Read("/etc/cron.d/cb-watchdog"), "*/5 * * * * root "+sandbox.Binary+" watchdog --config /etc/cb/config.toml --ping file:/etc/cb/watchdog-ping\n")
@@ -174,7 +175,7 @@ func TestSetupRefusesBadInputAndChangesNothing(t *testing.T) {
 	h.As("shop").Crontab("CB_SHELL=/bin/bash\n" + shopsTable)
 	h.Write("/etc/cron.d/moved", "SHELL=/opt/gone/cb\n0 4 * * * root true\n", 0o644)
 	rig.AlertHas(t, printedBy(h.CB("setup", "--yes", "--alert", pager.Webhook)),
-		"refused stays as it is", "orphan stays as it is", "old.bak stays as it is", "shop's crontab, line 5 is not covered", "/opt/gone/cb, is missing")
+		"refused stays as it is", "orphan stays as it is", "old.bak stays as it is", "shop's crontab, line 2 is not covered", "/opt/gone/cb, is missing")
 	rig.Equal(t, "the refused table", h.Read("/etc/cron.d/refused"), "61 * * * * root true\n")
 	pager.Got("test")
 }

@@ -16,7 +16,7 @@ func TestUndoKeepsLaterEditsAndTakesOutAPersonsLines(t *testing.T) {
 	shop.Crontab("CB_SHELL=/bin/bash -o pipefail\n" + cbShell + shopsTable + "@hourly cb watchdog\n")
 	h.Write("/etc/cb/config.toml", "[broken", 0o600)
 
-	rig.AlertHas(t, h.Stdout("cb setup --undo --yes"), "deploy's crontab, line 8 still calls cb run", "SHELL takes no options")
+	rig.AlertHas(t, h.Stdout("cb setup --undo --yes"), "deploy's crontab, line 5 still calls cb run", "SHELL takes no options")
 	rig.Equal(t, "deploy's table", deploy.Stdout("crontab -l"), deploysTable+"0 7 * * * cb run -- date\n")
 	rig.Equal(t, "shop's table", shop.Stdout("crontab -l"), "SHELL=/bin/bash\n"+shopsTable)
 	rig.Equal(t, "the config file", h.Read("/etc/cb/config.toml"), "[broken")

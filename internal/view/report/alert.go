@@ -43,7 +43,7 @@ func Alert(name string, a *breaker.Alert) Message {
 	}
 	further := []string{"cb", "status", name}
 	switch {
-	case a.Event == breaker.EventTrouble:
+	case a.Event == breaker.EventTrouble, a.Event == breaker.EventTest && name == "cb": // the test of cb setup is about no circuit
 		further[2] = "--check"
 	case a.Relayed != "":
 		further = []string{"cb", "status", "--user", a.Job.Owner, a.Relayed}
