@@ -37,6 +37,11 @@ func (a *app) agent() (err error) {
 	emit := func(item any) { _ = encoder.Encode(item) } // Flush has the error
 
 	maps.Copy(a.flags, q.Flags)
+	if q.Verb == host.Print {
+		root := a.root()
+		root.SetArgs(q.Args)
+		return root.Execute()
+	}
 	settings, err := a.source(a.flags).LoadAdmin(true)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,6 +31,9 @@ Then show what is set for a circuit, or for any that has no table, and where.`,
   cb config --config new.toml`,
 		ValidArgsFunction: a.completeName,
 		RunE: func(c *cobra.Command, args []string) error {
+			if a.user != "" {
+				return a.configOfUser(c, args, all)
+			}
 			if len(args) == 0 {
 				return a.config(config.Circuit{Derived: true}, all) // to which no pattern applies
 			}
@@ -42,6 +46,18 @@ Then show what is set for a circuit, or for any that has no table, and where.`,
 	}
 	c.Flags().BoolVar(&all, "all", false, "show the defaults too")
 	return c
+}
+
+func (a *app) configOfUser(c *cobra.Command, args []string, all bool) error {
+	names, err := circuitWords(c, args)
+	if err != nil {
+		return err
+	}
+	view, err := a.hostView(nil)
+	if err != nil {
+		return err
+	}
+	return ending(view.Print(os.Stdout, append([]string{"config", "--all=" + strconv.FormatBool(all)}, names...)))
 }
 
 func (a *app) config(circuit config.Circuit, all bool) error {

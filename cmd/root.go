@@ -90,9 +90,9 @@ cron runs each line as cb -c LINE. cb run is a circuit breaker for one command.`
 	root.SetFlagErrorFunc(flagError)
 	root.SetUsageFunc(usage)
 	root.SetHelpCommand(helpCommand())
-	root.AddCommand(a.runCommand(), a.allowCommand(), a.recordCommand(), a.setupCommand(), a.configCommand(), completionCommand())
+	root.AddCommand(a.runCommand(), a.allowCommand(), a.recordCommand(), a.setupCommand(), completionCommand())
 	root.AddCommand(a.withUser(
-		a.watchdogCommand(), a.crontabCommand(), a.tryCommand(),
+		a.watchdogCommand(), a.crontabCommand(), a.configCommand(), a.tryCommand(),
 		a.statusCommand(), a.psCommand(), a.historyCommand(), a.reportCommand(), a.logsCommand(), a.alertsCommand(),
 		a.holdCommand(), a.muteCommand(), a.resumeCommand(), a.resetCommand(), a.forgetCommand(),
 	)...)

@@ -20,6 +20,7 @@ import (
 	"cb/internal/hint"
 	"cb/internal/human"
 	"cb/internal/notify/destination"
+	"cb/internal/view/report"
 	"cb/internal/watchdog"
 )
 
@@ -199,7 +200,7 @@ func (a *app) begin(o *setupOptions) error {
 		return err
 	}
 	test, sent := breaker.Alert{Event: breaker.EventTest}, func(label string) { fmt.Println("Sent a test to " + human.Safe(label) + ".") }
-	if err := a.sender(cl).SendUnstored("cb", test, defaults.Alerts, sent); err != nil {
+	if err := a.sender(cl).SendUnstored(report.Itself, test, defaults.Alerts, sent); err != nil {
 		return problem{err}
 	}
 	return nil

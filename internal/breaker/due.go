@@ -66,14 +66,14 @@ func (c *Circuit) oweFailure(began, ended time.Time) {
 
 // waive notes that no run was wanted up to now.
 func (c *Circuit) waive(now time.Time) {
-	if !c.hasFailed() {
+	if !c.hasFailed() && !c.Guard.IsSuspect {
 		c.WaivedUntil, c.Schedule.Owed = now, time.Time{}
 	}
 }
 
 // waivedUntil counts a hold that has run out too.
 func (c *Circuit) waivedUntil() time.Time {
-	if c.hasFailed() {
+	if c.hasFailed() || c.Guard.IsSuspect {
 		return c.WaivedUntil
 	}
 	return latest(c.WaivedUntil, c.Hold.End())

@@ -44,7 +44,7 @@ type Question struct {
 	Since        past.When   // of Entries
 	OnlyFailures bool        // of Entries
 	Period       past.Period // of Summaries
-	Args         []string    // of Change: a subcommand with its flags
+	Args         []string    // of Change and Print: a subcommand with its flags
 	Told         []string    // of Watch: the circuits of whose trouble root has told, by their keys
 
 	Patience time.Duration `json:"-"` // how long the answer may take beyond --store-timeout
@@ -64,6 +64,7 @@ const (
 	Names     Verb = "names" // only which words were found
 	Lines     Verb = "lines"
 	Change    Verb = "change"
+	Print     Verb = "print" // a subcommand whose stdout is the answer, as text
 	Watch     Verb = "watch" // a pass of the watchdog that sends nothing
 	Serve     Verb = "serve" // one that sends the user's own alerts
 )

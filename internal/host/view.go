@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"cb/internal/console"
 	"cb/internal/cron/crontab"
 	"cb/internal/hint"
+	"cb/internal/human"
 	"cb/internal/view/past"
 	"cb/store"
 )
@@ -233,6 +235,18 @@ func (v *View) Change(args []string, patience time.Duration) (code int, err erro
 			err = errors.Join(err, answer.Err())
 		}
 		code = max(code, min(answer.Code, breaker.CodeError))
+	}
+	return code, err
+}
+
+// Print runs a subcommand as each user, and passes on what it prints as text. It gives the highest exit code.
+func (v *View) Print(w io.Writer, args []string) (code int, err error) {
+	for answer := range v.Ask(v.Users, func(*User) Question { return Question{Verb: Print, Args: args, Flags: v.Flags} }) {
+		_, unwritten := io.WriteString(w, human.SafeLines(string(answer.Items)))
+		if v.repeat(answer); answer.Fault != nil || answer.Code < 0 {
+			err = errors.Join(err, answer.Err())
+		}
+		code, err = max(code, min(answer.Code, breaker.CodeError)), cmp.Or(err, unwritten)
 	}
 	return code, err
 }

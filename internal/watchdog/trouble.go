@@ -12,6 +12,7 @@ import (
 	"cb/internal/human"
 	"cb/internal/notify/destination"
 	"cb/internal/notify/outbox"
+	"cb/internal/view/report"
 )
 
 // Trouble is something that keeps cb from its work, or the news that it does not.
@@ -129,7 +130,7 @@ func (p *pass) tellAside(troubles ...Trouble) {
 		if t := &troubles[i]; t.Text != "" {
 			p.print(t)
 			alert := breaker.Alert{Event: breaker.EventTrouble, Facts: breaker.Facts{Reason: t.Text, Since: time.Now()}}
-			if err := p.Sender.SendUnstored("cb", alert, p.own.Destinations(), nil); err != nil {
+			if err := p.Sender.SendUnstored(report.Itself, alert, p.own.Destinations(), nil); err != nil {
 				p.Log.Warn(err)
 			}
 		}

@@ -197,7 +197,7 @@ func TestGoodLinesHaveNoProblem(t *testing.T) {
 			`job | gzip`, `job | gzip; job`, `job || true`, `cronic job`, `[ -d /mnt ] && job`, `eval job`, `trap job EXIT; cd x && job`,
 			`echo hi | mail ops`, `printf x | job`, `job $(job | cat)`, `job | grep -q ok`, `job | grep x || job`, `if job | cat; then job; fi`,
 			`mkdir x || true; job`, `mkdir x || true && job`, `chronic job`, `job || mail ops`, `CB_NAME=off job | cat`,
-			`[ -d /mnt ] || exit 0; job`, `[ -d /mnt ] && job || job`, 
+			`[ -d /mnt ] || exit 0; job`, `[ -d /mnt ] && job || job`,
 			`[ -d /mnt ]`, `[ -d /mnt ] && [ -d /srv ]`, `[ -d /mnt ] && cb run job`, `cb status | cat`,
 		},
 		underCb + "CB_SHELL=bash -o pipefail\n":     {`job | gzip`, `job &>log`, `source x; gone`, `[[ -x /bin/job ]] && cat <(job)`},

@@ -1,6 +1,8 @@
 package call
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"cb/internal/breaker"
@@ -49,7 +51,21 @@ func (c *Call) describeRun(ev *breaker.Event, recorded bool, last *attempt, outp
 	if shown && c.needsCause(ev, last, output) {
 		cause = c.cause(last, true)
 	}
-	return held, append(lines, c.resultLines(ev, shown, cause)...)
+	return held, slices.Concat(lines, c.tryLines(ev), c.resultLines(ev, shown, cause))
+}
+
+// tryLines tell a person who has started a line what it hides from cron.
+func (c *Call) tryLines(ev *breaker.Event) (lines []string) {
+	switch {
+	case !c.IsTry || c.Line == nil:
+	case ev.Outcome == breaker.Skipped:
+		lines = append(lines, report.SkippedByLine(ev.Reason))
+	case ev.Outcome == breaker.Failure && (c.Line.Discards() || len(c.Line.Logs) > 0):
+		for line := range strings.Lines(ev.Circuit.LastError) {
+			lines = append(lines, "it said: "+strings.TrimSuffix(line, "\n"))
+		}
+	}
+	return lines
 }
 
 // needsCause reports whether a failure would be a riddle without a line of cb's. A plain exit code

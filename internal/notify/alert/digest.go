@@ -32,18 +32,18 @@ type Digest struct {
 func (d *Digest) Post(ctx context.Context) error { return d.message.send(ctx, d.to) }
 
 // Digests puts alerts, in their order, into as few messages as the destination's service allows.
-// Where a message then has room left, its lines end with the last line of the job's output.
+// Where a message then has room left, its lines share that for their causes.
 func Digests(to *destination.Destination, entries []Entry) (digests []Digest) {
 	limit, render := layout(to)
-	fits := func(lines []line, withOutput int) bool { return len(render(digestText(lines, withOutput))) <= limit }
+	fits := func(lines []line, gistSize int) bool { return len(render(digestText(lines, gistSize))) <= limit }
 	lines := make([]line, len(entries))
 	for i, e := range entries {
 		lines[i] = newLine(e)
 	}
 	for len(lines) > 0 {
 		n := 1 + sort.Search(len(lines)-1, func(i int) bool { return !fits(lines[:i+2], 0) })
-		withOutput := sort.Search(n, func(i int) bool { return !fits(lines[:n], i+1) })
-		digests = append(digests, Digest{entries[:n], to, digestMessage(lines[:n], withOutput)})
+		gistSize := sort.Search(longestGist, func(size int) bool { return !fits(lines[:n], size+1) })
+		digests = append(digests, Digest{entries[:n], to, digestMessage(lines[:n], gistSize)})
 		entries, lines = entries[n:], lines[n:]
 	}
 	return digests
@@ -52,23 +52,20 @@ func Digests(to *destination.Destination, entries []Entry) (digests []Digest) {
 // line is what a digest can say of an alert.
 type line struct {
 	Entry
-	title, titleWithoutHost, output string
+	title, titleWithoutHost, gist string
 }
+
+// The sizes, in bytes, between which a line's cause is worth giving.
+const shortestGist, longestGist = 20, 240
 
 func newLine(e Entry) line {
-	const longestOutput = 120
 	m, name := report.Alert(e.Circuit, e.Alert), human.Safe(report.Subject(e.Circuit, e.Alert))
-	output := strings.TrimSpace(m.Output)
-	output = strings.TrimSpace(output[strings.LastIndexByte(output, '\n')+1:])
-	if len(output) > longestOutput {
-		output = human.Head(output, longestOutput) + "…"
-	}
-	return line{e, m.Title, strings.Replace(m.Title, name+" on "+human.Safe(e.Host), name, 1), output}
+	return line{e, m.Title, strings.Replace(m.Title, name+" on "+human.Safe(e.Host), name, 1), report.Gist(e.Alert)}
 }
 
-func digestMessage(lines []line, withOutput int) message {
+func digestMessage(lines []line, gistSize int) message {
 	const mostThreads = 100 // mail servers limit the size of a header
-	m := message{Message: digestText(lines, withOutput)}
+	m := message{Message: digestText(lines, gistSize)}
 	var ids []string
 	for _, l := range lines {
 		m.urgent, ids = m.urgent || isUrgent(l.Alert), append(ids, l.ID, l.Circuit)
@@ -79,9 +76,9 @@ func digestMessage(lines []line, withOutput int) message {
 	return m
 }
 
-// digestText gives so many of the first lines their output. If all are about one host, only the
+// digestText gives each line so many bytes of its cause. If all are about one host, only the
 // title names it.
-func digestText(lines []line, withOutput int) report.Message {
+func digestText(lines []line, gistSize int) report.Message {
 	hosts := map[string]bool{}
 	for _, l := range lines {
 		hosts[l.Host] = true
@@ -95,14 +92,18 @@ func digestText(lines []line, withOutput int) report.Message {
 		if texts[i] = l.title; len(hosts) == 1 {
 			texts[i] = l.titleWithoutHost
 		}
-		if i < withOutput && l.output != "" {
-			texts[i] += " | " + l.output
+		switch {
+		case l.gist == "" || gistSize < shortestGist:
+		case len(l.gist) > gistSize:
+			texts[i] += " | …" + human.Tail(l.gist, gistSize-len("…"))
+		default:
+			texts[i] += " | " + l.gist
 		}
 	}
 	return report.Message{
 		Title:   fmt.Sprintf("%s on %s: %s", human.Plural(len(lines), "alert"), where, tally(lines)),
 		Details: strings.Join(texts, "\n"),
-		Further: "More: cb status",
+		Further: "More: cb status --failing",
 	}
 }
 

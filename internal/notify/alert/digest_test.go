@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ func TestWhatADigestSays(t *testing.T) {
 		entry("backup", "db1", breaker.EventOverdue, "first\n  last\n"), entry("a\nb", "db1", breaker.EventOverdue, ""), entry("backup", "db1", breaker.EventRecovered, "old"),
 	}
 	m := Digests(&to, entries)[0].message
-	if want := "3 alerts on db1: 2 overdue, 1 recovered\nbackup: overdue | last\na\\nb: overdue\nbackup: recovered\nMore: cb status"; m.String() != want || !m.urgent {
+	if want := "3 alerts on db1: 2 overdue, 1 recovered\nbackup: overdue | first / last\na\\nb: overdue\nbackup: recovered\nMore: cb status --failing"; m.String() != want || !m.urgent {
 		t.Errorf("the digest is %+v, want %q", m, want)
 	}
 	if later := newMessage("backup", entries[2].Alert); !slices.Contains(m.threads, later.threads[0]) {
@@ -67,6 +68,28 @@ func TestDigestsAreFullAndNameEveryJobInOrder(t *testing.T) {
 		}
 		if next != len(entries) {
 			t.Errorf("%s hears of %d jobs", url, next)
+		}
+	}
+}
+
+func TestADigestGivesTheCauseOfEachKindOfTrouble(t *testing.T) {
+	to, err := destination.Parse("smtp://h/?to=a@b")
+	testbed.Must(t, err)
+	then := time.Unix(1e9, 0)
+	failure := breaker.FailedRun{Time: then, ExitCode: 2}
+	for want, facts := range map[string]breaker.Facts{
+		"Access denied":                  {LastFailure: failure, LastError: "Access denied\n(from /var/log/job.log)\n"},
+		"No space left / tar: giving up": {LastFailure: failure, LastError: "No space left\n\ntar: giving up\n"},
+		"it had exit code 2":             {LastFailure: failure},
+		"a run has gone on for 3h":       {Reason: "a run has gone on for 3h"},
+		"skipped: guard: a test or a condition kept its work from running": {SkipTime: then, SkipReason: breaker.SkipGuard},
+		"the timer is stopped, or has no next start":                       {Job: breaker.Job{Kind: breaker.Timer}},
+		"it was not started": {},
+	} {
+		facts.Due, facts.Reason = then, cmp.Or(facts.Reason, breaker.ReasonOverdue)
+		entries := []Entry{{"job", &breaker.Alert{Event: breaker.EventOverdue, Facts: facts}}}
+		if got := Digests(&to, entries)[0].message.Details; got != "job: overdue | "+want {
+			t.Errorf("the line is %q, want the cause %q", got, want)
 		}
 	}
 }

@@ -43,7 +43,7 @@ func (c *outageCircuit) auditGroup(want []string) {
 		alerts := []string{title + "\n" + message.Text}
 		if strings.Contains(title, " alerts on ") {
 			c.counts.add("digest")
-			alerts = strings.Split(strings.TrimSuffix(message.Text, "\nMore: cb status"), "\n")
+			alerts = strings.Split(strings.TrimSuffix(message.Text, "\nMore: cb status --failing"), "\n")
 		}
 		for _, text := range alerts {
 			parts := told.FindStringSubmatch(text)

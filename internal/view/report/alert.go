@@ -45,6 +45,8 @@ func Alert(name string, a *breaker.Alert) Message {
 	switch {
 	case a.Event == breaker.EventTrouble, a.Event == breaker.EventTest && name == "cb": // the test of cb setup is about no circuit
 		further[2] = "--check"
+	case a.Event == breaker.EventTest && name == Itself:
+		further, details[0] = further[:2], "Nothing has happened. Alerts about this host's jobs arrive here."
 	case a.Relayed != "":
 		further = []string{"cb", "status", "--user", a.Job.Owner, a.Relayed}
 	}
@@ -56,11 +58,62 @@ func Alert(name string, a *breaker.Alert) Message {
 	}
 }
 
+// Itself is the subject of an alert that is about no job.
+const Itself = "cb"
+
+// Gist is as much of an alert's cause as a digest has room for, on one line. The end matters most.
+func Gist(a *breaker.Alert) string {
+	const mostLines = 3 // a program's last words are often only that it gives up
+	_, _, output := alertWords(a)
+	lines := slices.DeleteFunc(strings.Split(output, "\n"), func(line string) bool {
+		return strings.TrimSpace(line) == "" || strings.HasPrefix(line, "(from /")
+	})
+	lines = lines[max(len(lines)-mostLines, 0):]
+	for i := range lines {
+		lines[i] = strings.TrimSpace(lines[i])
+	}
+	if why := briefWhy(a); why != "" && (len(lines) == 0 || a.LastFailure.Reason != "" || a.LastFailure.Signal != "") {
+		lines = append(lines, why)
+	}
+	return human.Safe(strings.Join(lines, " / "))
+}
+
+func briefWhy(a *breaker.Alert) string {
+	isMiss, skipped := a.Event != breaker.EventRecovered && !a.Due.IsZero(), a.SkipTime.After(a.LastSuccess)
+	switch {
+	case a.Event == breaker.EventRecovered, a.Event == breaker.EventReset, a.Event == breaker.EventTrouble:
+		return ""
+	case isMiss && a.Reason != breaker.ReasonOverdue:
+		return a.Reason
+	case !a.LastFailure.Time.IsZero():
+		return "it " + strings.TrimSuffix(ending(&a.LastFailure), ".")
+	case !isMiss:
+		return a.Reason
+	case !a.RunningSince.IsZero():
+		return "a run is still going"
+	case skipped:
+		return "skipped: " + skipCause(a.SkipReason)
+	case a.Job.Kind == breaker.Timer:
+		return stalledTimer
+	}
+	return "it was not started"
+}
+
+const stalledTimer = "the timer is stopped, or has no next start"
+
+// skipCause explains the one reason for a skip that a person has not asked cb for.
+func skipCause(reason string) string {
+	if reason == breaker.SkipGuard {
+		return "guard: a test or a condition kept its work from running"
+	}
+	return reason
+}
+
 // Subject is what an alert is about, for people. The name is that of the record in which it waits.
 func Subject(name string, a *breaker.Alert) string {
 	switch {
 	case a.Event == breaker.EventTrouble:
-		return "cb"
+		return Itself
 	case a.Relayed != "":
 		return a.Relayed + " of " + a.Job.Owner
 	}
@@ -82,8 +135,11 @@ func alertWords(a *breaker.Alert) (what string, details []string, output string)
 		return "test alert", []string{"Nothing has happened. Alerts about this job arrive here."}, ""
 	case a.Event == breaker.EventTrouble:
 		lines := strings.Split(a.Reason, "\n")
-		const longestTitle = 100
-		return "trouble: " + human.Head(lines[0], longestTitle), lines, ""
+		const longestTitle = 250
+		if what = "trouble: " + human.Head(lines[0], longestTitle); len(lines[0]) > longestTitle {
+			what += "…"
+		}
+		return what, lines, ""
 	case a.Event == breaker.EventRecovered:
 		return "recovered", []string{alertEnd(a)}, ""
 	case a.LineGone && a.Job.Kind == breaker.Timer:
@@ -169,7 +225,7 @@ func alertMiss(a *breaker.Alert) []string {
 		details = append(details, fmt.Sprintf("Last failure: %s (%s); it %s", human.Clock(a.LastFailure.Time), row, fate(&a.LastFailure)))
 	}
 	if skipped {
-		details = append(details, fmt.Sprintf("Last skip: %s (%s)", human.Clock(a.SkipTime), a.SkipReason))
+		details = append(details, fmt.Sprintf("Last skip: %s (%s)", human.Clock(a.SkipTime), skipCause(a.SkipReason)))
 	}
 	switch isTimer := a.Job.Kind == breaker.Timer; {
 	case !a.RunningSince.IsZero() && isTimer:
@@ -177,7 +233,7 @@ func alertMiss(a *breaker.Alert) []string {
 	case !a.RunningSince.IsZero():
 		details = append(details, "A run is still going, since "+human.Clock(a.RunningSince)+"; see cb ps.")
 	case !failed && !skipped && isTimer:
-		details = append(details, "No run has failed since, but systemd will not start another: the timer is stopped, or has no next start.")
+		details = append(details, "No run has failed since, but systemd will not start another: "+stalledTimer+".")
 	case !failed && !skipped:
 		details = append(details, "No run has failed since: the job was not started, or its runs were ignored.")
 	}

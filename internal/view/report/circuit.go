@@ -123,6 +123,12 @@ func (f *fullView) schedule() {
 		facts, _ := c.OverdueFacts()
 		f.line("overdue", facts.Reason)
 	}
+	if c.Timer.IsStalled {
+		f.line("stalled", stalledTimer)
+	}
+	if c.Guard.IsSuspect {
+		f.line("skipped by", skipCause(breaker.SkipGuard))
+	}
 	if !c.Schedule.IsSet() {
 		return
 	}

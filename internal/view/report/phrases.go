@@ -117,7 +117,7 @@ func Place(job breaker.Job) string {
 	case job.Crontab != "":
 		return fmt.Sprintf("%s's crontab, line %d", job.Owner, job.Number)
 	case job.Kind == breaker.Line && job.Owner != "":
-		return job.Owner + "'s"
+		return "one of " + job.Owner + "'s"
 	}
 	return ""
 }

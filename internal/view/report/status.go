@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"math"
 	"strconv"
 
 	"cb/internal/breaker"
@@ -15,7 +16,7 @@ type Printer interface {
 	Close() error
 }
 
-// Table writes a line for each circuit, in 80 columns. A name that does not fit
+// Table writes a line for each circuit, in 80 columns or all that a terminal has. A name that does not fit
 // gets a line of its own, since a name that is cut short cannot be typed.
 func (v View) Table() Printer { return &statusTable{View: v} }
 
@@ -44,7 +45,11 @@ func (t *statusTable) Close() error {
 	if len(t.lines) == 0 {
 		return nil
 	}
-	const screen, shortStrip, longStrip = 80, 10, 20
+	const shortStrip, longStrip = 10, 20
+	screen := max(t.Width, 80)
+	if t.Width == 0 && t.lines[0].owner != "" {
+		screen = math.MaxInt32 // with the user's column few names would fit, and grep needs whole rows
+	}
 	layout := table{right: numbers(t.lines[0].owner, 2, 5), breaks: true}
 	header := owned(cells("NAME", "STATE", "FAILS", "LAST RUN", "NEXT TRY", "SKIPS"), t.lines[0].owner, "USER")
 	layout.measure(header)
