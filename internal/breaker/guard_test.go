@@ -57,6 +57,18 @@ func TestAResetMakesAGuardBelievedAgain(t *testing.T) {
 	equal(t, "overdue", r.snapshot().Overdue(), false)
 }
 
+func TestAHoldDoesNotMakeAGuardBelievedAgain(t *testing.T) {
+	r := scheduled()
+	for _, how := range "wwws" {
+		r.night(how)
+	}
+	r.pass(2 * time.Hour)
+	r.do(&PutOnHold{})
+	r.pass(time.Minute)
+	r.do(&Resume{})
+	equal(t, "overdue", r.snapshot().Overdue(), true)
+}
+
 func TestAGuardsSkipEndsNoOutage(t *testing.T) {
 	r := scheduled()
 	for _, how := range "fffss" {

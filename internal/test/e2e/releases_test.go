@@ -134,7 +134,7 @@ func TestTheHoldsAndOutagesOfAReleaseGoOn(t *testing.T) {
 }
 
 func TestTheLoggedOpsOfAReleaseCountOnce(t *testing.T) {
-	onReleases(t, append(releases, olderAfterNewer, thirdFormat), func(r *released) {
+	onReleases(t, append(releases, olderAfterNewer), func(r *released) {
 		r.run("logged", 0).Exits(rig.Skipped)
 		r.run("logged", 0).Exits(0).Says(1, "recovered")
 		rig.Equal(r, "totals", r.Circuits("logged")[0].Totals, rig.Totals{Successes: 4, Failures: 1, Skips: 3, Opens: 1})

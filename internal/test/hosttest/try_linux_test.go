@@ -24,6 +24,21 @@ func TestTryRunsALineAsCronWould(t *testing.T) {
 	h.CB("try", "nosuch").Exits(1).Says(2, "no crontab line")
 }
 
+func TestTrySaysWhatALineHides(t *testing.T) {
+	h := newHost(t)
+	h.deploy.Crontab(underCb + "@yearly CB_NAME=guarded; test -e /gone && sort /gone\n@yearly CB_NAME=mute sort /gone >/dev/null 2>&1\n")
+	has(t, h.CB("try", "guarded").Exits(1).Said.String(), "a test in the line kept its work from running")
+	has(t, h.CB("try", "mute").Exits(2).Said.String(), "it said: sort: cannot read: /gone")
+}
+
+func TestRootSeesAUsersSettingsAndCrontab(t *testing.T) {
+	h := newHost(t)
+	h.deploy.Crontab(underCb + "@yearly CB_NAME=job true\n")
+	h.deploy.Sh(`mkdir -p .config/cb && printf '[circuit.job]\ntimeout = "7h"\n' >.config/cb/config.toml`).Exits(0)
+	has(t, h.CB("config", "--user", "deploy", "job").Exits(0).Printed.String(), "7h")
+	has(t, h.Stdout("cb crontab --json --user deploy"), `"circuit":"job"`)
+}
+
 func TestTryObeysAHold(t *testing.T) {
 	for name, line := range map[string]string{
 		"a line": underCb + "@yearly deploy CB_NAME=job sh -c 'echo ran'\n",

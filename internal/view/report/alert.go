@@ -43,10 +43,10 @@ func Alert(name string, a *breaker.Alert) Message {
 	}
 	further := []string{"cb", "status", name}
 	switch {
-	case a.Event == breaker.EventTrouble, a.Event == breaker.EventTest && name == "cb": // the test of cb setup is about no circuit
+	case a.Event == breaker.EventTrouble:
 		further[2] = "--check"
 	case a.Event == breaker.EventTest && name == Itself:
-		further, details[0] = further[:2], "Nothing has happened. Alerts about this host's jobs arrive here."
+		further[2], details[0] = "--check", "Nothing has happened. Alerts about this host's jobs arrive here."
 	case a.Relayed != "":
 		further = []string{"cb", "status", "--user", a.Job.Owner, a.Relayed}
 	}
@@ -179,7 +179,7 @@ func alertWhy(a *breaker.Alert, rule string) string {
 	if a.Failures != 1 {
 		why += " in a row"
 	}
-	if rule != "" && rule != why {
+	if rule != "" && !strings.HasSuffix(rule, " in a row") && rule != why {
 		why = rule + " (" + why + ")"
 	}
 	return "Why: " + why + "; the last run " + fate(&a.LastFailure)
