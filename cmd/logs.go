@@ -56,7 +56,7 @@ func (a *app) logs(name string, nth int, asJSON bool) error {
 	switch index := len(kept) - max(nth, 1); {
 	case len(kept) == 0:
 		missing = problem{hint.With(fmt.Errorf("%s: no output is kept", name),
-			"cb -c and --quiet keep what a run has printed once it has failed; for one that hangs or is skipped, see cb status")}
+			"cb -c and --quiet keep it once a run has failed, and --keep-output all for any run; for a hang or a skip, see cb status")}
 	case index < 0:
 		kept, missing = nil, problem{fmt.Errorf("%s: the output of only %s is kept", name, human.Plural(len(kept), "run"))}
 	case nth > 0 || !asJSON:
