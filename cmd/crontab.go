@@ -91,7 +91,6 @@ func (a *app) crontab(files []string, cronName string, system, json bool) error 
 		tab, err := reader.Explain(t)
 		if err != nil {
 			unreadable = append(unreadable, err)
-			continue
 		}
 		for _, warning := range tab.Warnings() {
 			a.log.Warn(warning)
@@ -100,7 +99,7 @@ func (a *app) crontab(files []string, cronName string, system, json bool) error 
 	}
 	hasProblem := slices.ContainsFunc(crontabs, (*jobs.Crontab).HasProblem)
 	switch {
-	case len(unreadable) > 0 && len(crontabs) == 0:
+	case len(unreadable) >= max(len(crontabs), 1):
 	case json:
 		err = report.CrontabJSON(os.Stdout, crontabs, now)
 	case !hasProblem && !slices.ContainsFunc(crontabs, func(tab *jobs.Crontab) bool { return len(tab.Jobs) > 0 }):
@@ -124,10 +123,9 @@ func (a *app) loadTables(reader *jobs.Reader, cron *daemon.Cron, files []string,
 		case errors.Is(err, jobs.ErrNoCrontab):
 			a.log.Printf("%v", err)
 		case err != nil:
-			unreadable = append(unreadable, err)
-		default:
-			tables = append(tables, a.usersPart(reader, t))
+			unreadable, t.Text = append(unreadable, err), "" // it still counts, so that the others get their headings
 		}
+		tables = append(tables, a.usersPart(reader, t))
 	}
 	switch {
 	case len(files) == 0 && reader.ForHost:
