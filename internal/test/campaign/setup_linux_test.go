@@ -13,6 +13,9 @@ import (
 
 // Whenever cb setup or its undo is killed, each table is whole, old or new, and a second run does the rest.
 func TestKillsOfSetup(t *testing.T) {
+	if rig.Racing() {
+		t.Skip("the race detector adds a second to each cb that setup starts with a clean environment")
+	}
 	for _, name := range []string{"root", "shop"} {
 		t.Run(name, func(t *testing.T) {
 			h := sandbox.New(t)

@@ -31,6 +31,9 @@ type host struct {
 }
 
 func newHost(t *testing.T) *host {
+	if rig.Racing() {
+		t.Skip("the race detector adds a second to each agent, whose environment is clean; package host has its races tested")
+	}
 	s := sandbox.New(t)
 	h := &host{Host: s, deploy: s.As("deploy"), shop: s.As("shop"), pager: s.WebPager()}
 	h.configure("")
