@@ -26,7 +26,7 @@ const (
 // watchHost surveys root's own jobs, and has an agent survey each other user's. It gives the trouble
 // of root's store, and what serves the users' own destinations.
 func (p *pass) watchHost(files []string, only string) (ofStore Trouble, serve func(), _ error) {
-	h := host.Read(p.Cron, p.newReader(), p.Client.Timeout, files...)
+	h := host.Read(p.Cron, p.newReader(), p.Settings.StoreTimeout, files...)
 	p.troubles = append(p.troubles, troubleOf("crontabs", "the crontabs cannot be read: ", h.Unlisted))
 	for i := range h.Crontabs {
 		p.compare(&h.Crontabs[i], false)
