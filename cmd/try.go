@@ -72,7 +72,11 @@ func (a *app) try(name string, force bool) error {
 	}
 	script, stdin := line.Start()
 	job := host.Command(context.Background(), user, "/bin/sh", "-c", script)
-	job.Env = append(cron.Environ(line, user), tryVariable+"="+map[bool]string{false: tryObeying, true: tryForcing}[force])
+	mode := tryObeying
+	if force {
+		mode = tryForcing
+	}
+	job.Env = append(cron.Environ(line, user), tryVariable+"="+mode)
 	job.Path, job.Dir = cmp.Or(line.Getenv("SHELL"), cron.Getenv("SHELL"), job.Path), cmp.Or(line.Getenv("HOME"), user.Home)
 	if _, err := os.Stat(job.Dir); err != nil {
 		job.Dir = "/"
@@ -87,7 +91,7 @@ func (a *app) try(name string, force bool) error {
 	defer context.AfterFunc(stopped, func() { _ = syscall.Kill(-job.Process.Pid, syscall.SIGINT) })()
 	_ = job.Wait() // its state has all that matters
 	if status := job.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
-		return exitStatus(128 + status.Signal())
+		return exitStatus(breaker.CodeSignal + status.Signal())
 	}
 	return exitStatus(job.ProcessState.ExitCode())
 }

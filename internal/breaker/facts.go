@@ -22,6 +22,7 @@ type Facts struct {
 	LastFailure  FailedRun // zero unless there was one since the last success
 	SkipTime     time.Time // of the last call, if that was skipped
 	SkipReason   string
+	SkipCause    string    // see [Entry]
 	RunningSince time.Time // of a miss: the start of the oldest run that is still going
 	LineGone     bool      // of a reset: the watchdog made it, because the crontab line or the timer is gone
 
@@ -56,7 +57,7 @@ func (c *Circuit) Facts(now time.Time) Facts {
 		Observed: c.Observed, LastSuccess: c.LastSuccess, LastFailure: c.LastFailure,
 	}
 	if c.Latest.Outcome == Skipped {
-		f.SkipTime, f.SkipReason = c.Latest.Time, c.Latest.Reason
+		f.SkipTime, f.SkipReason, f.SkipCause = c.Latest.Time, c.Latest.Reason, c.Latest.Cause
 	}
 	return f
 }
@@ -64,7 +65,7 @@ func (c *Circuit) Facts(now time.Time) Facts {
 // Facts describes the circuit as the event left it.
 func (ev *Event) Facts() Facts {
 	f := ev.Circuit.Facts(ev.Time)
-	f.LineGone = (ev.Reason == ReasonLineGone || ev.Reason == ReasonTimerGone) && ev.Outcome == WasReset
+	f.LineGone = ev.Entry.saysJobIsGone()
 	if ev.Ended.Active() {
 		f.Reason, f.Skipped, f.Since = ev.Ended.Reason, ev.EndedSkips, ev.Ended.Since
 	}
@@ -80,4 +81,9 @@ func (c *Circuit) troubleSince() time.Time {
 		return c.Hold.Since
 	}
 	return c.Outage.Since
+}
+
+// saysJobIsGone reports whether the entry is a reset that the watchdog has made.
+func (e Entry) saysJobIsGone() bool {
+	return e.Outcome == WasReset && (e.Reason == ReasonLineGone || e.Reason == ReasonTimerGone)
 }

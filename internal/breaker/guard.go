@@ -24,7 +24,7 @@ func (g *Guard) noteWork() { g.Worked, g.IsSuspect = min(g.Worked+1, enoughWork)
 func (f *Finish) skip(ev *Event, ended, now time.Time) {
 	c, g := &ev.Circuit, &ev.Circuit.Guard
 	c.countSkip(now)
-	e := Entry{Time: ended, Outcome: Skipped, Reason: f.Result.Reason, Host: f.Host}
+	e := Entry{Time: ended, Outcome: Skipped, Reason: f.Result.Reason, Cause: f.Result.Guard, Host: f.Host}
 	if e.Reason == SkipOverlap {
 		e.Cause = "the line's flock is taken"
 	}

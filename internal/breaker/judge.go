@@ -40,6 +40,7 @@ type Steps struct {
 	Excused bool   // the line's own exit code is no failure
 	Idle    bool   // no work ran
 	Skip    string // why, if that makes the run a skip
+	Guard   string // the program whose answer made it one
 }
 
 // Judged is what a run counts as.
@@ -48,6 +49,7 @@ type Judged struct {
 	Reason    string
 	ExitCode  int
 	Step      string // the program whose failure the exit code hid
+	Guard     string // the program whose answer kept all work from running
 	Idle      bool   // it is a line's, and no work ran
 	Trips     bool   // its exit code opens the circuit at once
 	Duration  time.Duration
@@ -75,7 +77,7 @@ func (j *Judge) Judge(r Result) Judged {
 	}
 	v.Trips = v.Trips || r.Steps.Name != "" && j.TripExit[r.Steps.Code]
 	if v.Idle = r.Steps.Idle; v.Outcome == Success && r.Steps.Skip != "" {
-		v.Outcome, v.Reason = Skipped, r.Steps.Skip
+		v.Outcome, v.Reason, v.Guard = Skipped, r.Steps.Skip, r.Steps.Guard
 	}
 	return v
 }

@@ -58,7 +58,7 @@ func (s *Snapshot) Relay() Relay {
 	case s.Incident.Kind != "": // it has not ended, and yet there is nothing to say of it
 		op.Of, op.IsQuiet = s.Incident.Kind, true
 	case s.LastReset.After(s.LastSuccess), s.LastSuccess.IsZero(): // one that was forgotten has not recovered either
-		op.Event, op.Facts.LineGone = EventReset, s.Latest.Reason == ReasonLineGone
+		op.Event, op.Facts.LineGone = EventReset, s.Latest.saysJobIsGone()
 	}
 	op.Facts.Relayed = s.Name
 	return op

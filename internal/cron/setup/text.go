@@ -162,8 +162,11 @@ func differences(before, after string) (listed []string) {
 	}
 	for line := range strings.Lines(before) {
 		if surplus[line]--; surplus[line] >= 0 {
-			start, _, isWatchdog := strings.Cut(strings.TrimSpace(line), " watchdog ")
-			listed = append(listed, "- "+start+map[bool]string{true: " watchdog ..."}[isWatchdog])
+			shown, _, isWatchdog := strings.Cut(strings.TrimSpace(line), " watchdog ")
+			if isWatchdog {
+				shown += " watchdog ..."
+			}
+			listed = append(listed, "- "+shown)
 		}
 	}
 	return append(listed, added...)

@@ -40,7 +40,9 @@ func (l *Line) judge(end Ending, rules *breaker.Judge) breaker.Steps {
 	}
 	r.verdict.Excused = last.isExcused
 	if r.verdict.Idle = !r.hasWorked && r.decider != nil && l.root.hasWork(); r.verdict.Idle {
-		r.verdict.Skip = r.skipReason()
+		if r.verdict.Skip = r.skipReason(); r.verdict.Skip == breaker.SkipGuard {
+			r.verdict.Guard = r.decider.name
+		}
 	}
 	return r.verdict
 }
@@ -90,6 +92,14 @@ type status struct {
 	hasExited bool // the shell has ended with it
 }
 
+// negated gives the status after a "!".
+func (s status) negated() status {
+	if s.code == 0 {
+		return status{code: 1, by: s.by, isNo: true}
+	}
+	return status{by: s.by}
+}
+
 // unknownCode is the exit code of a shell that nothing reported.
 const unknownCode = -1
 
@@ -113,7 +123,7 @@ func (r *replay) node(n *node, final int, isLast bool) (s status) {
 		s = r.either(n, final, isLast)
 	case not:
 		if s = r.node(n.children[0], final, false); !s.hasExited {
-			s = status{code: map[bool]int{true: 1}[s.code == 0], by: s.by, isNo: s.code == 0}
+			s = s.negated()
 		}
 	case branch:
 		s = r.branch(n, final, isLast)

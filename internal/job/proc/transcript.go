@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"strings"
 
 	"cb/internal/human"
@@ -12,6 +13,43 @@ const KeptBytes = 32 << 10
 
 // LastErrorBytes is how much of the end of each stream is kept for messages.
 const LastErrorBytes = 1 << 10
+
+// Note adds to what is kept of the attempt's stderr, and to nothing else.
+func (o *Output) Note(text []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(text) > 0 {
+		o.kept.add(stderrStream, text)
+	}
+}
+
+// End gives the last KeptBytes of both streams, as they arrived and with secrets masked. It
+// reports whether there was more.
+func (o *Output) End() (text string, cut bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.kept.end(o.secrets())
+}
+
+// Ends gives the last 1 KiB that the latest attempt wrote to each stream.
+func (o *Output) Ends() (stdout, stderr string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.kept.endOfAttempt(stdoutStream, o.secrets()), o.kept.endOfAttempt(stderrStream, o.secrets())
+}
+
+// LastError is the end of the latest attempt's stderr, or of its stdout if that is all there was.
+func (o *Output) LastError() string {
+	stdout, stderr := o.Ends()
+	return cmp.Or(stderr, stdout)
+}
+
+func (o *Output) secrets() *secret.Set {
+	if o.Secrets == nil {
+		return nil
+	}
+	return o.Secrets()
+}
 
 // transcript is the end of a job's output, in constant memory. The streams are kept apart, so that
 // a secret is found even if a write to the other stream came between its halves.

@@ -67,6 +67,17 @@ func TestALockedStoreCostsNoOther(t *testing.T) {
 	h.quietPass()
 }
 
+// A pass waits only briefly for its own store once that has failed. The users' stores keep their whole time.
+func TestRootsBrokenStoreCostsNoUser(t *testing.T) {
+	h := newBusyHost(t)
+	fail(h.shop, "till")
+	h.Stdout("rm " + state + "; mkdir " + state)
+	h.shop.Sh("exec flock " + state + " sh -c 'touch locked; sleep 2.5'")
+	until(t, "the store is locked", func() bool { return h.shop.Exists("locked") })
+	h.CB("watchdog", "--store-timeout", "1min").Exits(125)
+	has(t, h.wasTold("trouble"), "till of shop is failing")
+}
+
 func TestAConfigThatHangsCostsNoOther(t *testing.T) {
 	h := newBusyHost(t)
 	h.deploy.Stdout("mkdir -p .config/cb; mkfifo " + config)

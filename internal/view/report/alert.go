@@ -72,7 +72,9 @@ func Gist(a *breaker.Alert) string {
 	for i := range lines {
 		lines[i] = strings.TrimSpace(lines[i])
 	}
-	if why := briefWhy(a); why != "" && (len(lines) == 0 || a.LastFailure.Reason != "" || a.LastFailure.Signal != "") {
+	last := &a.LastFailure
+	outputTellsAll := len(lines) > 0 && last.Reason == "" && last.Signal == "" && last.ExitCode <= breaker.CodeSignal
+	if why := briefWhy(a); why != "" && !outputTellsAll {
 		lines = append(lines, why)
 	}
 	return human.Safe(strings.Join(lines, " / "))
@@ -92,7 +94,7 @@ func briefWhy(a *breaker.Alert) string {
 	case !a.RunningSince.IsZero():
 		return "a run is still going"
 	case skipped:
-		return "skipped: " + skipCause(a.SkipReason)
+		return "skipped: " + skipCause(a.SkipReason, a.SkipCause)
 	case a.Job.Kind == breaker.Timer:
 		return stalledTimer
 	}
@@ -101,10 +103,16 @@ func briefWhy(a *breaker.Alert) string {
 
 const stalledTimer = "the timer is stopped, or has no next start"
 
-// skipCause explains the one reason for a skip that a person has not asked cb for.
-func skipCause(reason string) string {
-	if reason == breaker.SkipGuard {
+// skipCause adds to the reason for a skip what is known of its cause. A guard is explained, since it
+// is the one reason that a person has not asked cb for.
+func skipCause(reason, cause string) string {
+	switch {
+	case reason == breaker.SkipGuard && cause != "":
+		return "guard: its test with " + cause + " kept its work from running"
+	case reason == breaker.SkipGuard:
 		return "guard: a test or a condition kept its work from running"
+	case cause != "":
+		return reason + ": " + cause
 	}
 	return reason
 }
@@ -134,22 +142,26 @@ func alertWords(a *breaker.Alert) (what string, details []string, output string)
 	case a.Event == breaker.EventTest:
 		return "test alert", []string{"Nothing has happened. Alerts about this job arrive here."}, ""
 	case a.Event == breaker.EventTrouble:
-		lines := strings.Split(a.Reason, "\n")
 		const longestTitle = 250
-		if what = "trouble: " + human.Head(lines[0], longestTitle); len(lines[0]) > longestTitle {
-			what += "…"
+		lines := strings.Split(a.Reason, "\n")
+		if len(lines[0]) > longestTitle {
+			return "trouble: " + human.Head(lines[0], longestTitle) + "…", lines, ""
 		}
-		return what, lines, ""
+		return "trouble: " + lines[0], lines[1:], ""
 	case a.Event == breaker.EventRecovered:
 		return "recovered", []string{alertEnd(a)}, ""
 	case a.LineGone && a.Job.Kind == breaker.Timer:
 		return "reset, as its timer is gone", []string{"Why: its timer was disabled, removed or left out. The job had not recovered.", alertEnd(a)}, ""
+	case a.LineGone && a.Relayed != "" && a.Job.Kind == breaker.Command:
+		return "reset, as it is no longer watched", []string{"Why: its circuit was forgotten, or its crontab removed. The job had not recovered.", alertEnd(a)}, ""
 	case a.LineGone:
 		return "reset, as its line is gone", []string{"Why: its crontab line was edited or removed. The job had not recovered.", alertEnd(a)}, ""
 	case a.Event == breaker.EventReset:
 		return "reset by hand", []string{alertEnd(a)}, ""
 	case a.Event == breaker.EventOpened:
-		what = map[bool]string{false: "circuit opened", true: failing}[a.Observed]
+		if what = "circuit opened"; a.Observed {
+			what = failing
+		}
 		return what, []string{alertWhy(a, a.Reason), alertLastSuccess(a), alertNextTry(a)}, alertOutput(a)
 	case a.Event == breaker.EventOverdue:
 		return "overdue", alertMiss(a), alertOutput(a)
@@ -225,7 +237,7 @@ func alertMiss(a *breaker.Alert) []string {
 		details = append(details, fmt.Sprintf("Last failure: %s (%s); it %s", human.Clock(a.LastFailure.Time), row, fate(&a.LastFailure)))
 	}
 	if skipped {
-		details = append(details, fmt.Sprintf("Last skip: %s (%s)", human.Clock(a.SkipTime), skipCause(a.SkipReason)))
+		details = append(details, fmt.Sprintf("Last skip: %s (%s)", human.Clock(a.SkipTime), skipCause(a.SkipReason, a.SkipCause)))
 	}
 	switch isTimer := a.Job.Kind == breaker.Timer; {
 	case !a.RunningSince.IsZero() && isTimer:

@@ -83,7 +83,9 @@ func (f *fullView) Add(c *breaker.Snapshot) error {
 	if s.State == breaker.Held || c.Mute.Active(c.Now) {
 		f.add(cells("to resume it", f.command("resume")))
 	}
-	if s.State != breaker.Closed {
+	if s.State != breaker.Closed && c.Observed {
+		f.add(cells("to reset it", f.command("reset")))
+	} else if s.State != breaker.Closed {
 		f.add(cells("to close it", f.command("reset")))
 	}
 	return nil
@@ -119,7 +121,8 @@ func (f *fullView) schedule() {
 	if c.Stall.Lasting {
 		f.line("no progress", "since "+f.when(c.Stall.Since)+"; "+c.Latest.StallReason())
 	}
-	if len(c.Hung()) > 0 {
+	hangs := len(c.Hung()) > 0
+	if hangs {
 		facts, _ := c.OverdueFacts()
 		f.line("overdue", facts.Reason)
 	}
@@ -127,7 +130,7 @@ func (f *fullView) schedule() {
 		f.line("stalled", stalledTimer)
 	}
 	if c.Guard.IsSuspect {
-		f.line("skipped by", skipCause(breaker.SkipGuard))
+		f.line("skipped by", skipCause(breaker.SkipGuard, ""))
 	}
 	if !c.Schedule.IsSet() {
 		return
@@ -139,7 +142,7 @@ func (f *fullView) schedule() {
 	case due.IsZero() && !c.Timer.Next.IsZero():
 		f.line("due", f.when(c.Timer.Next))
 	case due.IsZero():
-	case c.Now.After(due.Add(c.Schedule.Grace)):
+	case c.Now.After(due.Add(c.Schedule.Grace)) && !hangs:
 		f.line("overdue", "it was due at "+f.when(due))
 	default:
 		f.line("due", f.when(due))

@@ -27,7 +27,11 @@ func (v View) Runs(runs []RunLine) error {
 			t.right = numbers(r.Owner, 3, 4)
 			t.add(owned(cells("CIRCUIT", "STATE", "HOST", "PID", "STARTED", ""), r.Owner, "USER"))
 		}
-		row := cells(r.Circuit, string(r.State), r.Host, strconv.Itoa(r.LivePID()), human.Relative(r.Started, r.Now), map[bool]string{true: "trial"}[r.Trial && !r.Observed])
+		note := ""
+		if r.Trial && !r.Observed {
+			note = "trial"
+		}
+		row := cells(r.Circuit, string(r.State), r.Host, strconv.Itoa(r.LivePID()), human.Relative(r.Started, r.Now), note)
 		t.add(owned(row, r.Owner, r.Owner))
 	}
 	return t.write(v.W)

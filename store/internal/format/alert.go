@@ -46,4 +46,5 @@ func alertFields(f *wire.Fields, a *breaker.Alert) {
 	jobField(f, 25, &a.Job)
 	f.String(26, &a.Relayed)
 	f.Time(27, &a.Incident)
+	f.String(28, &a.SkipCause)
 }

@@ -156,6 +156,7 @@ func finishFields(f *wire.Fields, op *breaker.Finish) {
 	f.Bool(18, &op.Result.Idle)
 	f.Bool(19, &op.IsPeriodic)
 	f.Bool(20, &op.IsTry)
+	f.String(21, &op.Result.Guard)
 }
 
 func manualFields(f *wire.Fields, s *breaker.Manual) {
