@@ -17,9 +17,13 @@ import (
 // Work that can be large is done in steps, each under a lock of its own, so that no call
 // waits for long. The pause lets those in that were waiting.
 const (
-	stepBytes       = 2 << 20
-	deleteStepBytes = 5 << 20 // more, since deleted values are not written, and each step rewrites a growing list of free pages
-	stepPause       = 5 * time.Millisecond
+	stepBytes = 2 << 20  // of values that are moved
+	cutBytes  = 64 << 20 // of the file's end
+	stepPause = 5 * time.Millisecond
+
+	// A step of deleting checks pages for so long, and then takes about as long again to commit. It is
+	// as long as calls can bear, since each commit reads and writes the whole list of free pages.
+	deleteStep = 100 * time.Millisecond
 )
 
 // mergeReach is how many pages away a deletion can make bbolt look: a page merges with
@@ -48,8 +52,8 @@ func (s *Store) Delete(ctx context.Context, names []string, test func(*breaker.C
 
 // deleteSome does one step, and returns the names that are left for the next.
 func (t *tx) deleteSome(names []string, test func(*breaker.Circuit, time.Time) bool, newer *store.UnreadableError) (gone, rest []string, _ error) {
-	size, at := 0, now()
-	for rest = names; len(rest) > 0 && size < deleteStepBytes; rest = rest[1:] {
+	began, at := time.Now(), now()
+	for rest = names; len(rest) > 0 && (gone == nil || time.Since(began) < deleteStep); rest = rest[1:] {
 		record, err := t.get(circuitsBucket, []byte(rest[0]))
 		if err != nil {
 			return nil, nil, err
@@ -63,9 +67,7 @@ func (t *tx) deleteSome(names []string, test func(*breaker.Circuit, time.Time) b
 			continue
 		}
 		gone = append(gone, c.Name)
-		n, err := t.erase(c.Name)
-		size += n
-		if err != nil {
+		if err := t.erase(c.Name); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -73,24 +75,23 @@ func (t *tx) deleteSome(names []string, test func(*breaker.Circuit, time.Time) b
 }
 
 // erase notes all that is stored of a circuit for deletion, and checks the pages that bbolt will
-// read for that. It returns the bytes that are to go.
-func (t *tx) erase(name string) (total int, _ error) {
+// read for that.
+func (t *tx) erase(name string) error {
 	for bucket, span := range spansOf(name) {
 		span.Margin = mergeReach
-		size := 0
-		err := t.each(bucket, span, func(key, value []byte) error {
-			size += len(key) + len(value)
+		hasAny := false
+		err := t.each(bucket, span, func(_, _ []byte) error {
+			hasAny = true
 			return nil
 		})
 		if err != nil {
-			return 0, err
+			return err
 		}
-		if size > 0 {
+		if hasAny {
 			t.writes = append(t.writes, write{bucket: bucket, key: span.First, last: span.Last})
 		}
-		total += size
 	}
-	return total, nil
+	return nil
 }
 
 // deleteRange goes backwards, since after a deletion a cursor's Next passes over a key.

@@ -26,22 +26,24 @@ func (s *Store) Shrink(ctx context.Context, wait time.Duration) error {
 	}
 	// A large value may fit no gap until its neighbours have moved, and then goes in a later pass.
 	const passes = 3
+	hasMoved := false
 	for range passes {
 		var size int64
 		err := step(func(t *tx) error {
-			if size = t.sizeToAimAt(); size == 0 {
-				return t.cutUnusedEnd()
-			}
+			size = t.sizeToAimAt()
 			return nil
 		})
-		if err != nil || size == 0 {
+		if err == nil && size > 0 {
+			hasMoved, err = true, shrinkTo(size, step)
+		}
+		if err != nil {
 			return err
 		}
-		if err := shrinkTo(size, step); err != nil {
-			return err
+		if size == 0 {
+			break
 		}
 	}
-	return nil
+	return cutUnusedEnd(step, hasMoved)
 }
 
 // sizeToAimAt is 0 if there is little to gain, or if the file has buckets that this release
@@ -55,23 +57,34 @@ func (t *tx) sizeToAimAt() int64 {
 	return total - free
 }
 
-// cutUnusedEnd finishes a Trim that was killed after it had written the headers.
-func (t *tx) cutUnusedEnd() error {
-	used, _ := t.pages.Room()
-	if size := t.info.Size(); t.unwritable != nil || !isWorthShrinking(size-used, size) {
-		return nil
+// cutUnusedEnd gives what follows the last page back to the file system. Unless it is wanted, it does so
+// only for a large gain, as after a Shrink that was killed: bbolt itself grows a file ahead of its pages.
+func cutUnusedEnd(step func(func(*tx) error) error, isWanted bool) error {
+	for ; ; time.Sleep(stepPause) {
+		hasMore := false
+		err := step(func(t *tx) error {
+			used, _ := t.pages.Room()
+			size := t.info.Size()
+			if isWanted = isWanted || isWorthShrinking(size-used, size); !isWanted || t.unwritable != nil {
+				return nil
+			}
+			hasMore = size-cutBytes > used
+			return t.cutTo(max(size-cutBytes, used))
+		})
+		if err != nil || !hasMore {
+			return err
+		}
 	}
+}
+
+// cutTo also takes back the room in hand, which goes whenever the file is cut.
+func (t *tx) cutTo(size int64) error {
 	if err := t.Sync(); err != nil { // the headers must be on disk before the pages go
 		return err
 	}
-	if err := t.Truncate(used); err != nil {
+	if err := t.Truncate(size); err != nil {
 		return err
 	}
-	return t.regainRoom()
-}
-
-// regainRoom takes back the room in hand, which goes whenever the file is cut.
-func (t *tx) regainRoom() error {
 	if err := t.reopen(); err != nil {
 		return err
 	}
@@ -112,10 +125,7 @@ func shrinkTo(size int64, step func(func(*tx) error) error) error {
 		if t.unwritable != nil {
 			return t.unwritable
 		}
-		if err := t.pages.Trim(t.File); err != nil {
-			return err
-		}
-		return t.regainRoom()
+		return t.pages.Trim(t.File)
 	})
 }
 

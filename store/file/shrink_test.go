@@ -59,7 +59,7 @@ func TestShrinkingKeepsAllButTheRoom(t *testing.T) {
 	shrink(t, s)
 	storetest.Equal(t, "a file with little to gain is left as it is", bytes.Equal(read(t, path), shrunk), true)
 
-	must(t, os.Truncate(path, before.Size()))
+	must(t, os.Truncate(path, 3*cutBytes))
 	shrink(t, s)
 	storetest.Equal(t, "a shrinking that was killed before its last step is finished", bytes.Equal(read(t, path), shrunk), true)
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Trim cuts the free pages off the end of the file, which bbolt never does. The File is
-// out of date afterwards.
+// Trim takes the free pages at the end out of use, which bbolt never does, so that the caller can
+// cut them off. The File is out of date afterwards.
 //
 // It commits as bbolt does: a new list of free pages goes into pages that are free, and only
 // when that is on disk does a header point to it. So a kill or a power cut loses nothing.
@@ -18,10 +18,7 @@ func (p *File) Trim(w Writer) error {
 	if _, err := w.WriteAt(freelist, int64(m.freelist)*int64(p.size)); err != nil {
 		return err
 	}
-	if err := m.commit(w); err != nil {
-		return err
-	}
-	return w.Truncate(int64(m.pages) * int64(p.size))
+	return m.commit(w)
 }
 
 // trimmed gives the header and the list of free pages that Trim is to write. The list is
