@@ -29,14 +29,14 @@ func readFile(path string) ([]byte, error) {
 
 // access says who may use a file once it is written.
 type access struct {
-	mode    fs.FileMode
-	isFirst bool // the mode is only for a new file, and one that exists keeps its own and its owner
+	mode         fs.FileMode
+	isOnlyForNew bool // a file that exists keeps its mode and its owner
 }
 
 var (
 	private   = access{mode: 0o600}
 	public    = access{mode: 0o644}
-	unchanged = access{mode: 0o600, isFirst: true}
+	unchanged = access{mode: 0o600, isOnlyForNew: true}
 )
 
 // planFile has a file written, unless it says that already and is as private as it should be.
@@ -73,7 +73,7 @@ func replace(path string, before, after []byte, who access) error {
 	atomicfile.Sweep(path)
 	return atomicfile.Replace(path, after, func(fresh *os.File) error {
 		if old, err := os.Stat(path); err == nil {
-			if owner := old.Sys().(*syscall.Stat_t); who.isFirst {
+			if owner := old.Sys().(*syscall.Stat_t); who.isOnlyForNew {
 				if err := fresh.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
 					return err
 				}

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,7 +19,6 @@ import (
 	"cb/internal/cron/daemon"
 	"cb/internal/cron/jobs"
 	"cb/internal/host"
-	"cb/internal/human"
 )
 
 // Setup is what a plan is made from.
@@ -223,26 +221,4 @@ func (s *Setup) planConfig() error {
 	}
 	s.planFile(path, before, after, who, details...)
 	return nil
-}
-
-const anacrontab = "/etc/anacrontab"
-
-// anacronJobs yields each job's line number, and its fields and its command. Only root gets any.
-func (s *Setup) anacronJobs(yield func(number int, job [2]string) bool) {
-	text, _ := readFile(anacrontab) // many hosts have none
-	job := regexp.MustCompile(`^\s*((?:\d+|@\w+)\s+\d+\s+\S+)\s+(.*\S)`)
-	for i, line := range split(string(text)) {
-		if parts := job.FindStringSubmatch(line); s.isRoot() && parts != nil && !yield(i+1, [2]string(parts[1:])) {
-			return
-		}
-	}
-}
-
-// noteAnacron says what to write, since anacron takes no SHELL.
-func (s *Setup) noteAnacron() {
-	for number, job := range s.anacronJobs {
-		if fields, command := strings.Join(strings.Fields(job[0]), " "), job[1]; callOfCb(command) == "" {
-			s.note("%s, line %d is not covered, since anacron ignores SHELL; write: %s %s", anacrontab, number, fields, human.ShellWords(s.cb, "-c", command))
-		}
-	}
 }

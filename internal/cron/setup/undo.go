@@ -28,8 +28,8 @@ func (s *Setup) Undo() (*Plan, error) {
 			s.uncoverTable(t)
 		}
 	}
-	for number, job := range s.anacronJobs {
-		s.noteCall(anacrontab, number, job[1])
+	for _, job := range s.anacronJobs() {
+		s.noteCall(anacrontab, job.number, job.command)
 	}
 	return &s.plan, nil
 }

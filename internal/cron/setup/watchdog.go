@@ -14,6 +14,7 @@ import (
 	"cb/internal/config"
 	"cb/internal/cron/daemon"
 	"cb/internal/cron/jobs"
+	"cb/internal/cron/timers"
 	"cb/internal/host"
 )
 
@@ -46,11 +47,6 @@ ExecStart=%s
 TimeoutStartSec=15min
 KillMode=process
 `
-
-func hasSystemd() bool {
-	_, err := os.Stat("/run/systemd/system")
-	return err == nil
-}
 
 // watchdogTable is the file for root's watchdog, or "" if this cron reads only users' tables.
 func watchdogTable(cron *daemon.Cron) string {
@@ -113,7 +109,7 @@ func (s *Setup) planWatchdog(command string, tables *[]*table) (changes []Change
 		}
 	}
 	switch own := watchdogTable(s.cron); {
-	case s.isRoot() && hasSystemd():
+	case s.isRoot() && timers.IsBooted():
 		write(units+serviceUnit, fmt.Sprintf(serviceText, command), "+ ExecStart="+command)
 		write(units+timerUnit, timerText)
 		if changes != nil || systemctl("is-enabled", timerUnit) != nil || systemctl("is-active", timerUnit) != nil {
@@ -157,7 +153,7 @@ func (s *Setup) planStop() {
 		return
 	}
 	files := slices.Concat(removal(units+"timers.target.wants/"+timerUnit), removal(units+timerUnit), removal(units+serviceUnit))
-	if files != nil && hasSystemd() {
+	if files != nil && timers.IsBooted() {
 		stop := Change{What: "stop " + timerUnit, do: func() error {
 			if systemctl("is-active", timerUnit) != nil {
 				return nil
