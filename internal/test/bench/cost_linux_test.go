@@ -113,7 +113,8 @@ func BenchmarkStack(b *testing.B) {
 func compareWithTheStack(b *testing.B, r *rig.Rig) {
 	job := r.Needs("true")
 	r.Needs("cronic")
-	r.CB("run", "-n", "down", "--threshold=1", "--cooldown=1d", "false").Exits(1)
+	const opening = " run -n down --threshold=1 --cooldown=1d "
+	r.Sh("cb" + opening + "false").Exits(1)
 	monitor := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer monitor.Close()
 	const guards = "cb run --require-store --no-overlap --timeout 60 --quiet "
@@ -122,13 +123,17 @@ func compareWithTheStack(b *testing.B, r *rig.Rig) {
 		"two":   "flock -n lock timeout 60 " + job,
 		"three": "flock -n lock timeout 60 cronic " + job,
 		"five":  "sh pinging",
+		"in sh": "flock -n lock timeout 60 sh -c 'cd / && " + job + "'",
+		"line":  "cb -c 'cd / && " + job + "'",
 		"run":   healthyRun + job,
 		"skip":  "cb run --require-store -n down " + job,
 		"all":   guards + "-n all " + job,
 		"pings": guards + "-n pings --ping " + monitor.URL + " " + job,
 	}
 	if *peer != "" {
-		lines["peer"] = *peer + " run --require-store --store peer.db -n up " + job
+		r.Sh(*peer + opening + "--store peer.db false").Exits(1)
+		lines["peer's run"] = *peer + " run --require-store --store peer.db -n up " + job
+		lines["peer's skip"] = *peer + " run --require-store --store peer.db -n down " + job
 	}
 	ms := medians(r, 300, lines)
 	var runs []func() time.Duration
@@ -144,10 +149,10 @@ func compareWithTheStack(b *testing.B, r *rig.Rig) {
 	figures := map[string]float64{
 		"run-ms": ms["run"], "run/flock+timeout": ms["run"] / ms["two"], "skip/flock+timeout": ms["skip"] / ms["two"],
 		"all/flock+timeout+cronic": ms["all"] / ms["three"], "pings/stack+curls": ms["pings"] / ms["five"],
-		"p99/flock+timeout": tails[len(tails)/2], "run-MiB": peak(r, "run -n up "+job),
+		"line/flock+timeout+sh": ms["line"] / ms["in sh"], "p99/flock+timeout": tails[len(tails)/2], "run-MiB": peak(r, "run -n up "+job),
 	}
 	if *peer != "" {
-		figures["run/peer"] = ms["run"] / ms["peer"]
+		figures["run/peer"], figures["skip/peer"] = ms["run"]/ms["peer's run"], ms["skip"]/ms["peer's skip"]
 	}
 	publish(b, figures)
 }
