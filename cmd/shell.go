@@ -63,17 +63,8 @@ func realShell() ([]string, error) {
 	return words, nil
 }
 
-// namesCb also knows this program under another name.
-func namesCb(program string) bool {
-	if program == "" || filepath.Base(program) == "cb" {
-		return program != ""
-	}
-	path, _ := exec.LookPath(program)
-	self, _ := os.Executable()
-	named, _ := os.Stat(path)
-	running, _ := os.Stat(self)
-	return os.SameFile(named, running)
-}
+// namesCb knows cb by its name, and this very program by any.
+func namesCb(program string) bool { return filepath.Base(program) == "cb" || proc.IsSelf(program) }
 
 // lineCall prepares the call for a line. It gives nil for one that is to have no circuit.
 func (a *app) lineCall(line string, shell []string) (_ *call.Call, err error) {

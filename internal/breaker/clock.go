@@ -15,7 +15,7 @@ func (c *Circuit) catchUp(now time.Time) {
 		c.rewind(then, now)
 	}
 	for _, moment := range c.moments() {
-		*moment = earliest(*moment, now)
+		*moment = Earlier(*moment, now)
 	}
 	c.Skipped = c.Status(now).Skipped
 	if !c.Hold.Active(now) {
@@ -53,7 +53,7 @@ func (c *Circuit) moments() []*time.Time {
 
 func (c *Circuit) lastMoment() (last time.Time) {
 	for _, moment := range c.moments() {
-		last = latest(last, *moment)
+		last = Later(last, *moment)
 	}
 	return last
 }
@@ -73,7 +73,7 @@ func (c *Circuit) rewind(then, now time.Time) {
 		}
 	}
 	if c.hasFailed() { // the failure must still come after the reset
-		c.LastReset = earliest(c.LastReset, now.Add(-time.Millisecond))
+		c.LastReset = Earlier(c.LastReset, now.Add(-time.Millisecond))
 	}
 	if c.LastSuccess.Sub(now) > smallStep {
 		c.LastSuccess = now
@@ -87,14 +87,16 @@ const smallStep = 3 * time.Hour
 // isAhead reports whether a moment is further in the future than clocks can be expected to differ.
 func isAhead(moment, now time.Time) bool { return moment.Sub(now) > time.Minute }
 
-func earliest(a, b time.Time) time.Time {
+// Earlier is min for times.
+func Earlier(a, b time.Time) time.Time {
 	if a.Before(b) {
 		return a
 	}
 	return b
 }
 
-func latest(a, b time.Time) time.Time {
+// Later is max for times.
+func Later(a, b time.Time) time.Time {
 	if a.After(b) {
 		return a
 	}
@@ -105,7 +107,7 @@ func latest(a, b time.Time) time.Time {
 func lastUpTo(now time.Time, moments ...time.Time) (last time.Time) {
 	for _, moment := range moments {
 		if !isAhead(moment, now) {
-			last = latest(last, moment)
+			last = Later(last, moment)
 		}
 	}
 	return last

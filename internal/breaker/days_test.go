@@ -229,7 +229,7 @@ func (w *world) stepClock() {
 		w.pass(-3 * time.Hour) // cron would not repeat that run, and this one repeats them all
 	}
 	w.note("the clock has gone back")
-	w.succeeded = earliest(w.succeeded, w.now)
+	w.succeeded = Earlier(w.succeeded, w.now)
 	for _, p := range []*pause{&w.held, &w.muted} {
 		if !p.covers(before) {
 			*p = pause{}

@@ -12,7 +12,7 @@ func (c *Circuit) Due(runs []Run, now time.Time) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	if c.Hold.Active(now) {
-		return c.Schedule.next(latest(c.Hold.End(), now))
+		return c.Schedule.next(Later(c.Hold.End(), now))
 	}
 	from := c.lastMet(now)
 	due, err := c.Schedule.next(from)
@@ -58,8 +58,8 @@ func (c *Circuit) oweFailure(began, ended time.Time) {
 	case s.IsDueOnFailure():
 		s.owe(ended)
 	case s.IsSet() && c.WaivedUntil.After(began) && !met.After(began):
-		if due, _ := s.next(latest(s.Since, met)); !due.IsZero() {
-			s.owe(latest(due, began))
+		if due, _ := s.next(Later(s.Since, met)); !due.IsZero() {
+			s.owe(Later(due, began))
 		}
 	}
 }
@@ -76,14 +76,14 @@ func (c *Circuit) waivedUntil() time.Time {
 	if c.hasFailed() || c.Guard.IsSuspect {
 		return c.WaivedUntil
 	}
-	return latest(c.WaivedUntil, c.Hold.End())
+	return Later(c.WaivedUntil, c.Hold.End())
 }
 
 // owe keeps the job due at a time, or at an earlier one that it owes already.
 func (s *Schedule) owe(due time.Time) { s.Owed = earliestSet(s.Owed, due) }
 
 // earliestSet gives zero only if both are.
-func earliestSet(a, b time.Time) time.Time { return earliest(cmp.Or(a, b), cmp.Or(b, a)) }
+func earliestSet(a, b time.Time) time.Time { return Earlier(cmp.Or(a, b), cmp.Or(b, a)) }
 
 // Hung gives the runs whose attempt has gone on for too long, each with its Limit. A held
 // circuit has none.

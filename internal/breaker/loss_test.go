@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// marked starts a run that is last seen alive after so long.
-func (r *rig) marked(lasts time.Duration) Run {
+// registered starts a run that is last seen alive after so long.
+func (r *rig) registered(lasts time.Duration) Run {
 	ask := r.asking(forced)
 	run := Run{ID: ask.ID, Host: "other", Started: r.now, LastHeartbeat: r.now.Add(lasts), State: Lost}
 	if ticket := r.do(ask).Ticket; lasts >= time.Second {
@@ -21,7 +21,7 @@ func (r *rig) lose(runs ...Run) Event {
 
 func TestALostRunEndedWhenItWasLastAlive(t *testing.T) {
 	r := newRig(firstFailureOpens)
-	run := r.marked(10 * time.Second)
+	run := r.registered(10 * time.Second)
 	r.pass(30 * time.Second)
 	equal(t, "entry", r.lose(run).Entry, Entry{
 		Time: run.LastHeartbeat, Outcome: Failure, Reason: WasLost, Count: 1, Host: "other", ExitCode: 137, Duration: 10 * time.Second, Attempts: 1, Change: Opened,
@@ -31,9 +31,9 @@ func TestALostRunEndedWhenItWasLastAlive(t *testing.T) {
 
 func TestOneCrashIsOneFailure(t *testing.T) {
 	r := newRig()
-	stale := r.marked(time.Hour)
+	stale := r.registered(time.Hour)
 	r.reset()
-	runs := []Run{stale, r.marked(0), r.marked(time.Minute), r.marked(time.Second)}
+	runs := []Run{stale, r.registered(0), r.registered(time.Minute), r.registered(time.Second)}
 	r.pass(day)
 	ev := r.lose(runs...)
 	equal(t, "totals", r.Totals, Totals{Failures: 1, Ignored: 3})
@@ -44,8 +44,8 @@ func TestOneCrashIsOneFailure(t *testing.T) {
 
 func TestALostRunThatIsIgnored(t *testing.T) {
 	early, excused := newRig(firstFailureOpens), newRig(firstFailureOpens, func(p *rules) { p.IgnoreExit[137] = true })
-	early.lose(early.marked(0))
-	excused.lose(excused.marked(time.Second))
+	early.lose(early.registered(0))
+	excused.lose(excused.registered(time.Second))
 	for _, r := range []*rig{early, excused} {
 		equal(t, "totals", r.Totals, Totals{Ignored: 1})
 	}
@@ -53,7 +53,7 @@ func TestALostRunThatIsIgnored(t *testing.T) {
 
 func TestALostTrialFails(t *testing.T) {
 	r := halfOpen()
-	run := r.marked(time.Second)
+	run := r.registered(time.Second)
 	r.pass(2 * time.Second)
 	equal(t, "over", len(r.EndedRuns([]Run{run}, r.now)), 1)
 	equal(t, "change", r.lose(run).Change, TrialFailed)
@@ -62,7 +62,7 @@ func TestALostTrialFails(t *testing.T) {
 
 func TestARunThatWasTakenForLostIsLate(t *testing.T) {
 	r := newRig()
-	run := r.marked(time.Second)
+	run := r.registered(time.Second)
 	r.pass(time.Minute)
 	r.lose(run)
 	finish := r.finishing(run.Ticket, 0)

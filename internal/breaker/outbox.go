@@ -60,14 +60,14 @@ type Alert struct {
 }
 
 // Due reports whether the queue has an alert, and its pause is over.
-func (r *Queue) Due(now time.Time) bool {
-	return len(r.Alerts) > 0 && (now.Sub(r.Tried) >= r.Pause || now.Before(r.Tried))
+func (q *Queue) Due(now time.Time) bool {
+	return len(q.Alerts) > 0 && (now.Sub(q.Tried) >= q.Pause || now.Before(q.Tried))
 }
 
 // PendingAlerts counts each waiting alert once for each destination that lacks it.
 func (c *Circuit) PendingAlerts(now time.Time) (n int) {
-	for _, r := range c.Waiting(now) {
-		n += len(r.Alerts)
+	for _, q := range c.Waiting(now) {
+		n += len(q.Alerts)
 	}
 	return n
 }
@@ -87,15 +87,15 @@ func (c *Circuit) queue(destination uint64) Queue {
 }
 
 func (c *Circuit) queueIndex(destination uint64) int {
-	return slices.IndexFunc(c.Queues, func(r Queue) bool { return r.ID == destination })
+	return slices.IndexFunc(c.Queues, func(q Queue) bool { return q.ID == destination })
 }
 
 // Waiting gives a copy of the queues that have alerts to deliver, without those that are too old.
 func (c *Circuit) Waiting(now time.Time) (queues []Queue) {
-	for _, r := range c.Queues {
-		r.Alerts = without(r.Alerts, func(a Alert) bool { return now.Sub(a.Time) >= alertLife })
-		if len(r.Alerts) > 0 {
-			queues = append(queues, r)
+	for _, q := range c.Queues {
+		q.Alerts = without(q.Alerts, func(a Alert) bool { return now.Sub(a.Time) >= alertLife })
+		if len(q.Alerts) > 0 {
+			queues = append(queues, q)
 		}
 	}
 	return queues
@@ -113,9 +113,9 @@ func (ev *Event) enqueue(event string, by *Caller, facts Facts, to []Destination
 		if c.queueIndex(destination.ID) < 0 {
 			c.Queues = appendCapped(c.Queues, Queue{Destination: destination}, keptDestinations)
 		}
-		r := &c.Queues[c.queueIndex(destination.ID)]
+		q := &c.Queues[c.queueIndex(destination.ID)]
 		a := Alert{ID: fmt.Sprintf("%016x-%d", by.ID, c.Entries), Event: event, Time: ev.Now, Host: ev.Host, Facts: facts}
-		r.Alerts = appendCapped(r.Alerts, a, keptAlerts)
+		q.Alerts = appendCapped(q.Alerts, a, keptAlerts)
 		ev.Alerted = true
 	}
 }
@@ -139,23 +139,23 @@ func (d *Delivery) apply(ev *Event, now time.Time) {
 	if i < 0 {
 		return // or has just expired
 	}
-	r := &c.Queues[i]
+	q := &c.Queues[i]
 	if d.Error == "" || d.Final {
-		r.Alerts, r.Failures, r.Pause = without(r.Alerts, isIt), 0, 0
+		q.Alerts, q.Failures, q.Pause = without(q.Alerts, isIt), 0, 0
 		c.Queues = c.Waiting(now)
 		return
 	}
-	if i := slices.IndexFunc(r.Alerts, isIt); i >= 0 {
-		r.Alerts[i].Tries++
-		r.Alerts[i].Error = d.Error
+	if i := slices.IndexFunc(q.Alerts, isIt); i >= 0 {
+		q.Alerts[i].Tries++
+		q.Alerts[i].Error = d.Error
 	}
-	ev.FirstFailure = r.Failures == 0
+	ev.FirstFailure = q.Failures == 0
 	const enoughDoublings = 10
-	r.Pause = min(firstPause<<min(r.Failures, enoughDoublings), longestPause)
+	q.Pause = min(firstPause<<min(q.Failures, enoughDoublings), longestPause)
 	if d.RetryAfter > 0 {
-		r.Pause = max(d.RetryAfter, firstPause)
+		q.Pause = max(d.RetryAfter, firstPause)
 	}
-	r.Failures, r.Tried = r.Failures+1, now
+	q.Failures, q.Tried = q.Failures+1, now
 }
 
 // DropAlerts deletes the alerts that wait for the given destinations, or for any.
@@ -164,7 +164,7 @@ type DropAlerts struct {
 }
 
 func (d *DropAlerts) apply(ev *Event, now time.Time) {
-	chosen := func(r Queue) bool { return len(d.Destinations) == 0 || slices.Contains(d.Destinations, r.ID) }
+	chosen := func(q Queue) bool { return len(d.Destinations) == 0 || slices.Contains(d.Destinations, q.ID) }
 	if !slices.ContainsFunc(ev.Circuit.Waiting(now), chosen) {
 		return
 	}

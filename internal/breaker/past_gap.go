@@ -22,7 +22,7 @@ const keptGaps = 16
 
 // Count counts the gap's times from one moment until before another.
 func (g *Gap) Count(from, to time.Time) (n int) {
-	from, to = latest(from, g.From), earliest(to, g.To)
+	from, to = Later(from, g.From), Earlier(to, g.To)
 	if g.Cron == "" && g.Every > 0 && from.Before(to) {
 		before := func(t time.Time) int { return int((t.Sub(g.From) + g.Every - 1) / g.Every) }
 		return before(to) - before(from)
@@ -35,7 +35,7 @@ func (g *Gap) Count(from, to time.Time) (n int) {
 
 // last gives the gap's last time from one moment until before another, or zero.
 func (g *Gap) last(from, to time.Time) (last time.Time) {
-	from, to = latest(from, g.From), earliest(to, g.To)
+	from, to = Later(from, g.From), Earlier(to, g.To)
 	if g.Cron == "" && g.Count(from, to) > 0 {
 		return g.From.Add(time.Duration(g.Count(g.From, to)-1) * g.Every)
 	}
@@ -64,7 +64,7 @@ func (t Timetable) cronTimes(from, to time.Time) iter.Seq[time.Time] {
 		for at := from.Add(-1); ; {
 			first := to
 			for _, line := range lines {
-				first = earliest(first, line.Next(at, zone))
+				first = Earlier(first, line.Next(at, zone))
 			}
 			if at = first; !at.Before(to) || !yield(at.UTC()) {
 				return
@@ -157,7 +157,7 @@ func (s *Snapshot) OngoingGaps() []Gap {
 // missed gives the parts of the gaps that count: those in an outage that a watchdog found overdue.
 func (o *PastOutage) missed(gaps []Gap) (missed []Gap) {
 	for _, g := range gaps {
-		if g.From = latest(g.From, o.Opened); o.Overdue && g.From.Before(g.To) {
+		if g.From = Later(g.From, o.Opened); o.Overdue && g.From.Before(g.To) {
 			missed = append(missed, g)
 		}
 	}

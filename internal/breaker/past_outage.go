@@ -86,8 +86,8 @@ func (ev *Event) keepPast(before *Circuit) {
 
 // keepOutage hands over an outage that has ended.
 func (ev *Event) keepOutage(o PastOutage) {
-	o.Opened, o.EndedBy = earliest(o.Opened, ev.Now), EventRecovered
-	o.Closed = latest(cmp.Or(ev.Time, ev.Now), o.Opened)
+	o.Opened, o.EndedBy = Earlier(o.Opened, ev.Now), EventRecovered
+	o.Closed = Later(cmp.Or(ev.Time, ev.Now), o.Opened)
 	if ev.Outcome == WasReset {
 		o.EndedBy = EventReset
 	}

@@ -30,7 +30,7 @@ func (ev *Event) remind(by *Caller, quiet, printed bool, now time.Time) {
 		of = Failing
 	}
 	ev.tell(EventReminder, of, by, ev.Facts(), without(by.Notify, func(d Destination) bool {
-		return now.Sub(latest(since, c.Incident.notice(d).Time)) < enough
+		return now.Sub(Later(since, c.Incident.notice(d).Time)) < enough
 	}))
 }
 

@@ -91,7 +91,7 @@ func (c *Circuit) RecentRun(req *Request, now time.Time) (began time.Time) {
 	}
 	for _, start := range starts {
 		if !start.IsZero() && !start.After(now) && now.Sub(start) < req.Policy.MinInterval {
-			began = latest(began, start)
+			began = Later(began, start)
 		}
 	}
 	return began

@@ -23,7 +23,7 @@ type Run struct {
 	Timeout time.Duration
 
 	// These say when the run hangs; see [Snapshot.Hung].
-	Slow, Grace  time.Duration // Grace is 0 only if an earlier release left the mark, which says nothing of these
+	Slow, Grace  time.Duration // Grace is 0 only if an earlier release registered the run, and so said nothing of these
 	MayBeEndless bool          // it may be meant to go on for ever
 	Limit        time.Duration // of an attempt; set only by Hung
 
@@ -162,6 +162,6 @@ func (l *Loss) recordOne(ev *Event, r *Run, result Judged, now time.Time) {
 		f.Ticket = Ticket{Generation: ev.Circuit.Generation, Began: r.Started}
 	}
 	f.Result.Reason, f.Result.Duration = WasLost, max(r.LastHeartbeat.Sub(r.Started), 0)
-	f.record(ev, earliest(r.LastHeartbeat, now), now)
+	f.record(ev, Earlier(r.LastHeartbeat, now), now)
 	ev.Circuit.Lost = appendCapped(ev.Circuit.Lost, r.ID, keptLost)
 }

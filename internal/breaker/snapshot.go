@@ -94,7 +94,7 @@ func (s *Snapshot) Problem(maxAge time.Duration) Problem {
 		return NoProgress
 	case maxAge > 0 && s.Now.Sub(s.LastSuccess) > maxAge:
 		return NoRecentSuccess
-	case slices.ContainsFunc(s.Waiting(s.Now), func(r Queue) bool { return r.Failures > 0 }):
+	case slices.ContainsFunc(s.Waiting(s.Now), func(q Queue) bool { return q.Failures > 0 }):
 		return AlertsFailing
 	case s.PingFailing:
 		return PingsFailing

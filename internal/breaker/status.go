@@ -43,7 +43,7 @@ func (c *Circuit) Status(now time.Time) Status {
 	}
 	held := Status{State: Held, Reason: cmp.Or(c.Hold.Reason, "held by hand"), Skipped: c.Skipped}
 	if c.Hold.For > 0 {
-		held.RetryAt = latest(c.Hold.End(), s.RetryAt)
+		held.RetryAt = Later(c.Hold.End(), s.RetryAt)
 	}
 	return held
 }
@@ -53,7 +53,7 @@ func (c *Circuit) Status(now time.Time) Status {
 func (c *Circuit) SlotFreeAt(over []uint64) (end time.Time) {
 	for _, t := range c.Trials {
 		if !slices.Contains(over, t.ID) {
-			end = latest(end, t.End())
+			end = Later(end, t.End())
 		}
 	}
 	return end
@@ -65,12 +65,12 @@ func (c *Circuit) Idle(length time.Duration, runs []Run, now time.Time) bool {
 	if c.Schedule.Crontab != "" && c.Schedule.IsSet() || c.Timer.IsWatched() {
 		return false
 	}
-	last := latest(c.LastCall, c.Schedule.Since)
+	last := Later(c.LastCall, c.Schedule.Since)
 	for _, r := range runs {
 		if r.InProgress() {
 			return false
 		}
-		last = latest(last, r.LastHeartbeat)
+		last = Later(last, r.LastHeartbeat)
 	}
 	return !c.Hold.Active(now) && now.Sub(last) >= length
 }

@@ -107,7 +107,7 @@ func (op *RecordTimer) apply(ev *Event, now time.Time) {
 	owed := c.Schedule.Owed
 	switch isLooping := op.Watch.Attempts > attemptsUntilDue; {
 	case op.Watch.IsStalled && owed.IsZero():
-		ev.edit(now).Schedule.owe(latest(earliest(op.Stalled, now), c.lastMet(now)))
+		ev.edit(now).Schedule.owe(Later(Earlier(op.Stalled, now), c.lastMet(now)))
 	case isLooping && owed.IsZero():
 		ev.edit(now).Schedule.owe(now)
 	case before.IsStalled && !op.Watch.IsStalled && !isLooping && op.Watch.Limit == 0 && !c.hasFailed() && !c.Guard.IsSuspect:
@@ -118,7 +118,7 @@ func (op *RecordTimer) apply(ev *Event, now time.Time) {
 }
 
 func (op *RecordTimer) recordRun(ev *Event, now time.Time) {
-	c, f, ended := ev.edit(now), op.Finish, earliest(op.Ended, now)
+	c, f, ended := ev.edit(now), op.Finish, Earlier(op.Ended, now)
 	f.Kind, f.NoPing, f.Policy.Observe = Timer, true, true
 	f.Ticket = Ticket{Generation: c.Generation, Trial: f.ID, Began: ended.Add(-f.Result.Duration)}
 	if ended.Before(c.LastReset) { // the reset was meant for this run too

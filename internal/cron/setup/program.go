@@ -19,6 +19,7 @@ import (
 	"cb/internal/hint"
 	"cb/internal/host"
 	"cb/internal/human"
+	"cb/internal/job/proc"
 )
 
 // findSelf prefers the path by which cb was started, since a link may outlast the version that it leads to.
@@ -26,7 +27,7 @@ func findSelf() (path string, err error) {
 	if path, _ = exec.LookPath(os.Args[0]); path != "" {
 		path, _ = filepath.Abs(path)
 	}
-	if !isSelf(path) {
+	if !proc.IsSelf(path) {
 		if path, err = os.Executable(); err != nil {
 			return "", err
 		}
@@ -40,17 +41,6 @@ func checkPlain(path string) error {
 		return hint.With(fmt.Errorf("%s has a character that a crontab cannot take there", hint.Quote(path)), "move it to a path of letters and digits")
 	}
 	return nil
-}
-
-// isSelf reports whether a word of a crontab starts this very program.
-func isSelf(program string) bool {
-	if !strings.Contains(program, "/") {
-		program, _ = exec.LookPath(program)
-	}
-	self, _ := os.Executable()
-	named, _ := os.Stat(program)
-	running, _ := os.Stat(self)
-	return os.SameFile(named, running)
 }
 
 // isMissing reports whether a whole path leads to nothing.

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"cb/internal/hint"
+	"cb/internal/job/proc"
 )
 
 // Undo plans to give the tables back as they would be without cb, and to stop the watchdog.
@@ -37,7 +38,7 @@ func (s *Setup) Undo() (*Plan, error) {
 func (s *Setup) uncoverTable(t *table) {
 	isCb := s.reader.IsCb
 	if s.isRoot() {
-		isCb = isSelf
+		isCb = proc.IsSelf
 	}
 	text, cutShort := uncover(t.Crontab.Crontab, isCb)
 	for _, line := range cutShort {

@@ -16,6 +16,7 @@ import (
 	"cb/internal/cron/jobs"
 	"cb/internal/cron/timers"
 	"cb/internal/host"
+	"cb/internal/job/proc"
 )
 
 const (
@@ -148,7 +149,7 @@ func (s *Setup) planStop() {
 		return
 	}
 	// The removal of a package must not stop the watchdog of a cb that was installed by hand.
-	if program, _, _ := strings.Cut(s.earlier, " "); program != "" && !isSelf(program) && !isMissing(program) {
+	if program, _, _ := strings.Cut(s.earlier, " "); program != "" && !proc.IsSelf(program) && !isMissing(program) {
 		s.note("the watchdog stays, since it is that of another cb, %s", program)
 		return
 	}

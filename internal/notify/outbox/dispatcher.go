@@ -59,9 +59,9 @@ func (d *Dispatcher) SendAll(chosen *client.Selection) (left int, _ error) {
 			return nil
 		}
 		to := d.destinations(&c.Circuit)
-		for _, route := range waiting {
-			if !slices.ContainsFunc(to, func(known destination.Destination) bool { return known.ID == route.ID }) {
-				d.Log.Printf("%s: cannot send to %s, which is neither in the config file nor on this command line", c.Name, route.Label)
+		for _, pending := range waiting {
+			if !slices.ContainsFunc(to, func(known destination.Destination) bool { return known.ID == pending.ID }) {
+				d.Log.Printf("%s: cannot send to %s, which is neither in the config file nor on this command line", c.Name, pending.Label)
 			}
 		}
 		queues = append(queues, d.due(&Item{Circuit: c.Circuit, Now: c.Now, To: to})...)

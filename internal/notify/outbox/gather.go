@@ -122,9 +122,9 @@ func (g *gathering) lockQueues(ctx context.Context) (unlock func(context.Context
 func (g *gathering) read(ctx context.Context) (entries []alert.Entry, now time.Time, _ error) {
 	l, err := g.Client.Read(ctx, slices.Sorted(maps.Keys(g.queues))...)
 	for _, c := range l.Circuits {
-		if route := c.PendingFor(g.queues[c.Name].to.ID, l.Now); g.isDue(&route, l.Now) {
-			for i := range route.Alerts {
-				entries = append(entries, alert.Entry{Circuit: c.Name, Alert: &route.Alerts[i]})
+		if pending := c.PendingFor(g.queues[c.Name].to.ID, l.Now); g.isDue(&pending, l.Now) {
+			for i := range pending.Alerts {
+				entries = append(entries, alert.Entry{Circuit: c.Name, Alert: &pending.Alerts[i]})
 			}
 		}
 	}

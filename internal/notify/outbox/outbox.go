@@ -70,15 +70,15 @@ func (s *Sender) due(item *Item) (queues []*queue) {
 	name := item.Circuit.Name
 	for i := range item.To {
 		to := &item.To[i]
-		if route := item.Circuit.PendingFor(to.ID, item.Now); s.isDue(&route, item.Now) {
-			queues = append(queues, &queue{Sender: s, circuit: name, to: to, log: console.Log{W: s.Log.W, Circuit: name}, length: len(route.Alerts), awaitTurn: item.Stored || s.ByHand})
+		if pending := item.Circuit.PendingFor(to.ID, item.Now); s.isDue(&pending, item.Now) {
+			queues = append(queues, &queue{Sender: s, circuit: name, to: to, log: console.Log{W: s.Log.W, Circuit: name}, length: len(pending.Alerts), awaitTurn: item.Stored || s.ByHand})
 		}
 	}
 	return queues
 }
 
-func (s *Sender) isDue(route *breaker.Queue, now time.Time) bool {
-	return route.Due(now) || s.ByHand && len(route.Alerts) > 0
+func (s *Sender) isDue(pending *breaker.Queue, now time.Time) bool {
+	return pending.Due(now) || s.ByHand && len(pending.Alerts) > 0
 }
 
 // sendAll serves the receivers side by side, and each one's circuits in turn. A receiver that

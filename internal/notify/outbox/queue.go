@@ -68,11 +68,11 @@ func (q *queue) drain(ctx, tryCtx context.Context, t *tally, onSlow func()) erro
 	}
 	ev := breaker.Event{Circuit: l.Circuits[0], Now: l.Now}
 	for tryCtx.Err() == nil {
-		route := ev.Circuit.PendingFor(q.to.ID, ev.Now)
-		if !q.isDue(&route, ev.Now) {
+		pending := ev.Circuit.PendingFor(q.to.ID, ev.Now)
+		if !q.isDue(&pending, ev.Now) {
 			return nil
 		}
-		a := &route.Alerts[0]
+		a := &pending.Alerts[0]
 		slow := time.AfterFunc(slowAnswer, onSlow)
 		said, failure := q.deliver(tryCtx, a)
 		slow.Stop()

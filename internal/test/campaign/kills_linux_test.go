@@ -139,7 +139,7 @@ func auditKills(r *rig.Rig, victims []victim, before map[string]breaker.Circuit,
 		r.Command("cb", "run", "--require-store", "--no-overlap", "--lock=shared", "--cooldown=1ms", "--max-cooldown=2ms", "--wait=5s",
 			"--alert-cmd", noteAlert, "-n", name, "true").Begin().Exits(0)
 	}
-	rig.Equal(r, "marks left", len(r.StoredRuns()), 0)
+	rig.Equal(r, "registrations left", len(r.StoredRuns()), 0)
 	rig.Equal(r, "files set aside", len(r.SetAside()), 0)
 	checkPages(r)
 
@@ -206,7 +206,7 @@ func auditRuns(r *rig.Rig, calls []victim, entries []breaker.Entry, counts *tall
 			results[e.ExitCode]++
 		}
 	}
-	// A call that is killed between its mark and the start of its job is lost too.
+	// A call that is killed between its registration and the start of its job is lost too.
 	var mustBeLost, mayBeLost []victim
 	signed := strings.Fields(r.Read("began"))
 	for _, v := range calls {
@@ -226,7 +226,7 @@ func auditRuns(r *rig.Rig, calls []victim, entries []breaker.Entry, counts *tall
 		r.Errorf("the lost runs are at %v\nbut of these calls\n%+v\nthese began\n%+v", losses, mayBeLost, mustBeLost)
 	}
 	counts.add("kills after the job began and before its result, each recorded as lost", len(mustBeLost))
-	counts.add("kills between the mark and the job, recorded as lost", len(losses)-len(mustBeLost))
+	counts.add("kills between the registration and the job, recorded as lost", len(losses)-len(mustBeLost))
 }
 
 // pairLosses gives the most calls that can each have a loss of their own from within their lives.

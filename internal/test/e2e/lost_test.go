@@ -56,7 +56,7 @@ func TestLostRuns(t *testing.T) {
 		rig.Equal(r, "found by many at once", r.Circuits("racing")[0].Totals, rig.Totals{Successes: 6, Failures: 1})
 
 		r.CB("forget", "forgotten").Exits(0)
-		rig.Equal(r, "marks left", len(r.StoredRuns()), 0)
+		rig.Equal(r, "registrations left", len(r.StoredRuns()), 0)
 	})
 }
 

@@ -78,7 +78,7 @@ func TestAnOrphanKeepsNoTrialSlotAndIsStillRecorded(t *testing.T) {
 func TestAnOrphanKeepsItsLockWhenTheKernelFreesThatFirst(t *testing.T) {
 	r := rig.New(t)
 	_, finish := r.Going("gate", "--no-overlap", 0)
-	must(t, os.Remove(r.Path("state.db.lock"))) // the lock is free and the mark is not, as while cb dies
+	must(t, os.Remove(r.Path("state.db.lock"))) // the lock is free and the registration is not, as while cb dies
 	r.Job("--no-overlap", "echo ran").Exits(rig.Skipped).Prints("")
 	finish()
 }

@@ -65,9 +65,9 @@ func describe(o *breaker.PastOutage) {
 // Covered measures the part of the period that lies in outages, which are given oldest first.
 // They can overlap once the clock has been set back, and that time counts once.
 func (s *Summary) Covered(outages ...breaker.PastOutage) (total time.Duration) {
-	from, to := s.Period.First.Start(), earliest(s.Period.End(), s.Circuit.Now)
+	from, to := s.Period.First.Start(), breaker.Earlier(s.Period.End(), s.Circuit.Now)
 	for _, o := range outages {
-		if start, end := latest(o.Opened, from), earliest(cmp.Or(o.Closed, to), to); end.After(start) {
+		if start, end := breaker.Later(o.Opened, from), breaker.Earlier(cmp.Or(o.Closed, to), to); end.After(start) {
 			total, from = total+end.Sub(start), end
 		}
 	}
@@ -96,12 +96,12 @@ func inheritedLost(p *breaker.Past, recent []breaker.PastOutage) (until time.Tim
 			break
 		}
 		if o.Serial != next {
-			until = latest(until, o.Opened)
+			until = breaker.Later(until, o.Opened)
 		}
 		next = o.Serial + 1
 	}
 	if next != p.Inherited {
-		return latest(until, p.InheritedUntil)
+		return breaker.Later(until, p.InheritedUntil)
 	}
 	return until
 }

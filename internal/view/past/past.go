@@ -54,13 +54,13 @@ func byDate(recorded []breaker.Day) (days []breaker.Day, lostUntil time.Time) {
 	next := 0
 	for i := range recorded {
 		if d := &recorded[i]; d.Serial != next {
-			lostUntil = latest(lostUntil, d.Date.Start().Add(-1))
+			lostUntil = breaker.Later(lostUntil, d.Date.Start().Add(-1))
 		}
 		next = recorded[i].Serial + 1
 	}
 	days = slices.DeleteFunc(merged(slices.Clone(recorded)), func(d breaker.Day) bool { return d.Calls()+d.Missed == 0 })
 	if extra := len(days) - breaker.KeptDays; extra > 0 {
-		return days[extra:], latest(lostUntil, (days[extra-1].Date + 1).Start().Add(-1))
+		return days[extra:], breaker.Later(lostUntil, (days[extra-1].Date + 1).Start().Add(-1))
 	}
 	return days, lostUntil
 }
@@ -151,18 +151,4 @@ func (s *Summary) Rank() Rank {
 		r.attention = 1
 	}
 	return r
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-func earliest(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
 }

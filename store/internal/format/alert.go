@@ -5,12 +5,12 @@ import (
 	"cb/store/internal/wire"
 )
 
-func queueFields(f *wire.Fields, r *breaker.Queue) {
-	destinationFields(f, &r.Destination)
-	wire.List(f, 3, &r.Alerts, alertFields)
-	f.Count(5, &r.Failures)
-	f.Time(6, &r.Tried)
-	f.Duration(7, &r.Pause)
+func queueFields(f *wire.Fields, q *breaker.Queue) {
+	destinationFields(f, &q.Destination)
+	wire.List(f, 3, &q.Alerts, alertFields)
+	f.Count(5, &q.Failures)
+	f.Time(6, &q.Tried)
+	f.Duration(7, &q.Pause)
 }
 
 func destinationFields(f *wire.Fields, d *breaker.Destination) {

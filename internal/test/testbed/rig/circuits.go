@@ -64,7 +64,7 @@ func (r *Rig) PsStates(names ...string) string {
 	return strings.Join(states, " ")
 }
 
-// StoredRuns reads the marks from the rig's store.
+// StoredRuns reads the registrations from the rig's store.
 func (r *Rig) StoredRuns() []breaker.Run {
 	var where string
 	for _, variable := range r.Env {
@@ -79,7 +79,7 @@ func (r *Rig) StoredRuns() []breaker.Run {
 		s = server
 	}
 	defer s.Close()
-	marks, err := s.Runs(r.Context(), "")
+	runs, err := s.Runs(r.Context(), "")
 	must(r, err)
-	return marks
+	return runs
 }

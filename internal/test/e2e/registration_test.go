@@ -99,7 +99,7 @@ func TestPSListsARunFromItsStart(t *testing.T) {
 		finishFirst()
 		must(r, syscall.Kill(lines[1].PID, syscall.SIGTERM))
 		second.Exits(143)
-		rig.Equal(r, "marks left", len(r.StoredRuns()), 0)
+		rig.Equal(r, "registrations left", len(r.StoredRuns()), 0)
 	})
 }
 
@@ -163,6 +163,6 @@ func TestMarksDoNotPileUpInTheFile(t *testing.T) {
 	until(t, "all are recorded", func() bool { return r.Job("", "true").ExitCode() == 0 && r.PsStates() == "" })
 	r.Job("", "true").Exits(0)
 	rig.Equal(t, "lost runs", strings.Count(pastInWords(r, "j"), "/lost"), 80)
-	rig.Equal(t, "the file of marks has shrunk", len(r.Read("state.db.runs")) <= 72*512, true)
+	rig.Equal(t, "the registry has shrunk", len(r.Read("state.db.runs")) <= 72*512, true)
 	r.Sh("ls").Exits(0).Prints("state.db\nstate.db.lock\nstate.db.runs\nup\n")
 }
