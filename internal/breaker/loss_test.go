@@ -71,7 +71,7 @@ func TestARunThatWasTakenForLostIsLate(t *testing.T) {
 	equal(t, "failures in a row", r.Failures, 1)
 }
 
-func TestTheMarkOfACallThatIsSkippedIsNoRun(t *testing.T) {
+func TestTheRegistrationOfACallThatIsSkippedIsNoRun(t *testing.T) {
 	for name, refuse := range map[string]func(*rig){"held": func(r *rig) { r.hold(0, "") }, "open": func(r *rig) { r.force(1) }} {
 		r := newRig(firstFailureOpens)
 		before := Run{ID: 100, Started: r.now}

@@ -113,7 +113,7 @@ func TestPSTellsATrial(t *testing.T) {
 	})
 }
 
-func TestARunWithAllThatAMarkCanHoldIsListed(t *testing.T) {
+func TestARunWithAllThatARegistrationCanHoldIsListed(t *testing.T) {
 	r := rig.New(t)
 	name := strings.Repeat("n", 200)
 	r.CB("run", "-n", name, "--threshold=1", "--cooldown=1ns", "false").Exits(1)
@@ -122,7 +122,7 @@ func TestARunWithAllThatAMarkCanHoldIsListed(t *testing.T) {
 	rig.Equal(t, "runs", r.PsStates(name), "running")
 }
 
-func TestARunThatCannotBeMarkedRunsAllTheSame(t *testing.T) {
+func TestARunThatCannotBeRegisteredRunsAllTheSame(t *testing.T) {
 	r := rig.New(t)
 	r.Write("precious", "keep")
 	for _, obstacle := range []string{"mkdir", "mkfifo", "ln -s precious", "ln precious"} {
@@ -152,7 +152,7 @@ func TestReadPermissionIsEnoughToSeeRuns(t *testing.T) {
 }
 
 // The file keeps 64 cells in hand, and a few to spare.
-func TestMarksDoNotPileUpInTheFile(t *testing.T) {
+func TestRegistrationsDoNotPileUpInTheFile(t *testing.T) {
 	r := rig.New(t)
 	crowd := r.Sh(`for i in $(seq 80); do cb run -n j -- sh -c 'echo >>up; exec sleep 600' & done; wait`)
 	until(t, "all have begun", func() bool { return len(r.Read("up")) == 80 })
