@@ -48,7 +48,7 @@ cb run --quiet keeps the last 32 KiB of each of the last 10 failures, and
 
 // logs is given 0 if no run was chosen.
 func (a *app) logs(name string, nth int, asJSON bool) error {
-	kept, err := a.outputs(name)
+	kept, lastFailure, err := a.outputs(name)
 	if err != nil {
 		return err
 	}
@@ -68,18 +68,21 @@ func (a *app) logs(name string, nth int, asJSON bool) error {
 	if missing != nil {
 		return missing
 	}
+	if nth == 0 && lastFailure.After(kept[0].Time) {
+		a.log.Printf("%s: no output is kept of the last failure, at %s; this is older", name, human.Moment(lastFailure, time.Now()))
+	}
 	return a.printOutput(name, &kept[0])
 }
 
-func (a *app) outputs(name string) ([]store.KeptOutput, error) {
+func (a *app) outputs(name string) (kept []store.KeptOutput, lastFailure time.Time, _ error) {
 	if view, err := a.hostView([]string{name}); err != nil {
-		return nil, err
+		return nil, lastFailure, err
 	} else if view != nil {
 		return view.Outputs()
 	}
 	cl, _, err := a.open(reading)
 	if err != nil {
-		return nil, err
+		return nil, lastFailure, err
 	}
 	return cl.Outputs(name)
 }

@@ -75,10 +75,15 @@ func (cl *Client) histories(names []string) ([]store.History, error) {
 	return ask(context.Background(), cl, func(ctx context.Context) ([]store.History, error) { return cl.Store.Histories(ctx, names) })
 }
 
-// Outputs gives a circuit's kept output, oldest first.
-func (cl *Client) Outputs(name string) ([]store.KeptOutput, error) {
+// Outputs gives a circuit's kept output, oldest first, and the time of any failure since its last
+// success. That failure may have left no output.
+func (cl *Client) Outputs(name string) (kept []store.KeptOutput, lastFailure time.Time, err error) {
 	if _, err := cl.Select([]string{name}); err != nil {
-		return nil, err
+		return nil, lastFailure, err
 	}
-	return ask(context.Background(), cl, func(ctx context.Context) ([]store.KeptOutput, error) { return cl.Store.Outputs(ctx, name) })
+	if l, err := cl.Read(context.Background(), name); err == nil { // output is of use even beside a damaged record
+		lastFailure = l.Circuits[0].LastFailure.Time
+	}
+	kept, err = ask(context.Background(), cl, func(ctx context.Context) ([]store.KeptOutput, error) { return cl.Store.Outputs(ctx, name) })
+	return kept, lastFailure, err
 }

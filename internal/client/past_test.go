@@ -60,13 +60,13 @@ func TestOutputs(t *testing.T) {
 		_, err := f.Store.Apply(t.Context(), store.Change{Name: "a", Op: storetest.Result(breaker.Failure, 0), Output: &store.KeptOutput{Text: text}})
 		must(t, err)
 	}
-	outputs, err := f.Outputs("a")
+	outputs, _, err := f.Outputs("a")
 	must(t, err)
 	var texts []string
 	for _, output := range outputs {
 		texts = append(texts, output.Text)
 	}
 	f.equal("outputs", texts, "first second")
-	_, err = f.Outputs("b")
+	_, _, err = f.Outputs("b")
 	storetest.Equal(t, "another name is unknown", errors.Is(err, ErrUnknown), true)
 }

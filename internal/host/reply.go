@@ -22,7 +22,8 @@ func Reply(q *Question, chosen *client.Selection, emit func(any)) error {
 			return nil
 		})
 	case Outputs:
-		kept, err := chosen.Outputs(q.Words[0])
+		kept, lastFailure, err := chosen.Outputs(q.Words[0])
+		emit(Item{LastFailure: lastFailure})
 		for _, output := range kept {
 			text := output.Text
 			output.Text = ""

@@ -30,6 +30,8 @@ type Item struct {
 	Summary  *past.Summary     `json:",omitempty"`
 	Output   *Output           `json:",omitempty"`
 	Line     *Place            `json:",omitempty"`
+
+	LastFailure time.Time `json:",omitzero"` // see [client.Client.Outputs]
 }
 
 // isSound reports whether an item's circuit has a name that can be printed as it is.
@@ -149,20 +151,20 @@ func (v *View) Summaries(period past.Period, visit func(*past.Summary) error) er
 	})
 }
 
-// Outputs gives the kept output of the one circuit that the view names, oldest first.
-func (v *View) Outputs() (kept []store.KeptOutput, _ error) {
+// Outputs is [client.Client.Outputs] for the one circuit that the view names.
+func (v *View) Outputs() (kept []store.KeptOutput, lastFailure time.Time, _ error) {
 	owners, err := v.owners(Names, nil)
 	if len(owners) == 0 {
-		return nil, err
+		return nil, lastFailure, err
 	}
 	err = v.read(slices.Collect(maps.Keys(owners)), Question{Verb: Outputs}, func(_ *User, item *Item) error {
-		if item.Output != nil {
+		if lastFailure = breaker.Later(lastFailure, item.LastFailure); item.Output != nil {
 			item.Output.Text = string(item.Output.Bytes)
 			kept = append(kept, item.Output.KeptOutput)
 		}
 		return nil
 	})
-	return kept, err
+	return kept, lastFailure, err
 }
 
 // Line finds the first line that calls the one circuit that the view names.
