@@ -95,11 +95,12 @@ func (ev *Event) tellWithheld(by *Caller) {
 
 // tellEnd follows a success or a reset, which ends a miss and may have ended the outage. Each
 // destination hears of the end of what it knows, and the caller's own of the end of any outage.
-// A miss goes on for as long as a run that was told as hanging does.
+// A miss goes on for as long as a run that was told as hanging does, and a success does not end
+// that of a timer which will not start its service again.
 func (ev *Event) tellEnd(event string, by *Caller) {
 	c, in := &ev.Circuit, &ev.Circuit.Incident
-	stillHangs := len(in.Hung) > 0
-	if !stillHangs {
+	missGoesOn := len(in.Hung) > 0 || c.Timer.IsStalled && event == EventRecovered && !in.Missed.IsZero()
+	if !missGoesOn {
 		ev.Overdue, in.Missed = in.Missed, time.Time{}
 	}
 	facts, to := ev.Facts(), []Destination(nil)
@@ -108,7 +109,7 @@ func (ev *Event) tellEnd(event string, by *Caller) {
 	} else if !in.IsWithheld && !c.Mute.Active(ev.Now) {
 		to = slices.Clone(by.Notify)
 	}
-	isOver := func(n Notice) bool { return n.Of == Overdue && !stillHangs || n.Of == Failing && !c.Outage.Active() }
+	isOver := func(n Notice) bool { return n.Of == Overdue && !missGoesOn || n.Of == Failing && !c.Outage.Active() }
 	for _, n := range in.Told {
 		if isOver(n) && n.Destination != Console && !slices.ContainsFunc(to, n.Is) {
 			to = append(to, n.Destination)
@@ -116,9 +117,9 @@ func (ev *Event) tellEnd(event string, by *Caller) {
 	}
 	ev.enqueue(event, by, facts, to)
 
-	isAllWell := c.troubleSince().IsZero() && !stillHangs
-	in.Told = without(in.Told, func(n Notice) bool { return isOver(n) || isAllWell || n.Destination == Console && !stillHangs })
-	if !c.Outage.Active() && !stillHangs {
+	isAllWell := c.troubleSince().IsZero() && !missGoesOn
+	in.Told = without(in.Told, func(n Notice) bool { return isOver(n) || isAllWell || n.Destination == Console && !missGoesOn })
+	if !c.Outage.Active() && !missGoesOn {
 		*in = Incident{Told: in.Told}
 	}
 }

@@ -125,7 +125,10 @@ func (op *RecordTimer) recordRun(ev *Event, now time.Time) {
 		f.Ticket.Late, f.IsTry = true, true
 	}
 	c.Incident.Hung = nil // a service has one run at a time
-	f.record(ev, ended, now)
+	owed := c.Schedule.Owed
+	if f.record(ev, ended, now); c.Timer.IsStalled {
+		c.Schedule.owe(owed) // a run by hand does not start the timer
+	}
 	if ev.Outcome == Skipped && c.Guard.IsSuspect {
 		c.Schedule.owe(ended)
 	}

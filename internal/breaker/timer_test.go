@@ -102,12 +102,25 @@ func TestAStalledTimerIsOverdueUntilItIsStarted(t *testing.T) {
 
 	r.do(r.finding(r.ran(Success, 0)))
 	r.do(r.finding(r.stalled(true)))
-	equal(t, "after a run by hand", r.reviewed(), "recovered")
+	equal(t, "after a run by hand", r.reviewed(), "")
+	equal(t, "overdue after that", r.snapshot().Overdue(), true)
 	r.pass(11 * time.Minute)
-	equal(t, "after the grace again", r.reviewed(), "overdue")
+	equal(t, "after the grace again", r.reviewed(), "")
 
 	r.do(r.finding(r.stalled(false)))
 	equal(t, "once it is started", r.reviewed(), "recovered")
+}
+
+func TestATimerThatIsStartedAndRunsRecoversOnce(t *testing.T) {
+	r := timed()
+	r.do(r.finding(r.ran(Failure, 0)))
+	r.do(r.finding(r.stalled(true)))
+	r.pass(time.Hour)
+	equal(t, "while it is stopped", r.reviewed(), "overdue")
+	r.do(r.finding(r.ran(Success, 0)))
+	r.do(r.finding(r.stalled(false)))
+	equal(t, "once it has been started and has run", r.reviewed(), "recovered")
+	equal(t, "overdue", r.snapshot().Overdue(), false)
 }
 
 func TestStartingATimerForgivesNoFailure(t *testing.T) {
