@@ -58,7 +58,7 @@ type Entry struct {
 	Since    time.Time // of the first, and otherwise zero
 	Outcome  Outcome
 	Reason   string
-	Cause    string // of a skip: the circuit that it needed, who had the lock, or the program that was its guard
+	Cause    string // of a skip: the circuit that it needed, who had the lock, or a guard's question
 	Count    int
 	Host     string
 	ExitCode int           // of a run

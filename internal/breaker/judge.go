@@ -40,7 +40,7 @@ type Steps struct {
 	Excused bool   // the line's own exit code is no failure
 	Idle    bool   // no work ran
 	Skip    string // why, if that makes the run a skip
-	Guard   string // the program whose answer made it one
+	Guard   string // the question whose answer made it one, in a few words
 }
 
 // Judged is what a run counts as.
@@ -49,7 +49,7 @@ type Judged struct {
 	Reason    string
 	ExitCode  int
 	Step      string // the program whose failure the exit code hid
-	Guard     string // the program whose answer kept all work from running
+	Guard     string // the question whose answer kept all work from running
 	Idle      bool   // it is a line's, and no work ran
 	Trips     bool   // its exit code opens the circuit at once
 	Duration  time.Duration

@@ -175,6 +175,12 @@ func (l *Log) Added(limit int) (text []byte) {
 	return text[max(len(text)-limit, 0):]
 }
 
+// IsOnFullDisk reports whether the log may lack what the run has tried to add.
+func (l *Log) IsOnFullDisk() bool {
+	var disk unix.Statfs_t
+	return unix.Statfs(path.Dir(l.Path), &disk) == nil && disk.Blocks > 0 && int64(disk.Bavail) <= 0
+}
+
 func readEnd(file *os.File, from, size int64, limit int) []byte {
 	from = max(from, size-int64(limit))
 	text, _ := io.ReadAll(io.NewSectionReader(file, from, size-from)) // a part is better than nothing

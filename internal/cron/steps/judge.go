@@ -41,7 +41,7 @@ func (l *Line) judge(end Ending, rules *breaker.Judge) breaker.Steps {
 	r.verdict.Excused = last.isExcused
 	if r.verdict.Idle = !r.hasWorked && r.decider != nil && l.root.hasWork(); r.verdict.Idle {
 		if r.verdict.Skip = r.skipReason(); r.verdict.Skip == breaker.SkipGuard {
-			r.verdict.Guard = r.decider.name
+			r.verdict.Guard = cmp.Or(r.decider.asks, r.decider.name)
 		}
 	}
 	return r.verdict

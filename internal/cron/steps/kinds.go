@@ -21,11 +21,12 @@ type command struct {
 	name string // of its program
 	kind kind
 
-	noes      []int // of a question: the codes that mean no
-	isByPlace bool  // it is a question only because of where it stands, so any code below 126 means no
-	isCheck   bool  // a no is a failure
-	isFilter  bool  // it is a grep that only passes lines on
-	isProbe   bool  // a yes means that the job is running
+	noes      []int  // of a question: the codes that mean no
+	asks      string // what may be shown of a question
+	isByPlace bool   // it is a question only because of where it stands, so any code below 126 means no
+	isCheck   bool   // a no is a failure
+	isFilter  bool   // it is a grep that only passes lines on
+	isProbe   bool   // a yes means that the job is running
 
 	isSure       bool // it cannot fail
 	isErrand     bool // it is work only because the line has no other
@@ -97,7 +98,7 @@ func wrapped(words []string) int {
 
 // classify goes by the words of a program that wraps no other.
 func (c *command) classify(words []string) {
-	c.name = path.Base(words[0])
+	c.name, c.asks = path.Base(words[0]), shortQuestion(words)
 	ask := func(noes ...int) { c.kind, c.noes = question, noes }
 	switch c.name {
 	case "test", "[", "[[", "which", "cmp", "diff":
@@ -144,6 +145,28 @@ func (c *command) classify(words []string) {
 			ask(1)
 		}
 	}
+}
+
+// shortQuestion gives a question's program, with the file or the program that it looks for, as in
+// "test -x /opt/job". It leaves out all other words, since any of them might be a secret.
+func shortQuestion(words []string) string {
+	name, subject := path.Base(words[0]), ""
+	switch last := words[len(words)-1]; name {
+	case "mountpoint", "which", "type":
+		subject = last
+	case "command":
+		subject = "-v " + last
+	case "test", "[":
+		name = "test"
+		operands := slices.DeleteFunc(slices.Clone(words[1:]), func(word string) bool { return word == "!" || word == "]" })
+		if len(operands) == 2 && len(operands[0]) == len("-e") && hasOption(operands[:1], "bcdefhLprSswx") {
+			subject = strings.TrimSuffix(strings.Join(words[1:], " "), " ]")
+		}
+	}
+	if strings.Contains(name+subject, unknown) {
+		return strings.ReplaceAll(name, unknown, "")
+	}
+	return strings.TrimSpace(name + " " + subject)
 }
 
 // givesUp reports whether the options of a flock make it exit 1 when the lock is taken.

@@ -107,13 +107,19 @@ func (w *lineWatch) keepCause() (scripts string) {
 		if added := w.logs[i].Added(proc.KeptBytes + secret.Margin); len(added) > 0 {
 			w.output.Note(fmt.Appendf(bytes.TrimRight(added, "\n"), "\n(from %s)\n", w.logs[i].Path))
 		}
+		if w.logs[i].IsOnFullDisk() {
+			w.output.Note(fmt.Appendf(nil, "(the disk of %s is full)\n", w.logs[i].Path))
+		}
 	}
 	_, parts := w.scanner.Found()
 	var names []string
-	for _, part := range parts {
+	for i, part := range parts {
 		names = append(names, part.Name)
 		if len(parts) == 1 && strings.HasSuffix(w.output.LastError(), part.Message+"\n") {
 			break // nothing has come after it
+		}
+		if i == 0 {
+			w.output.BeginLastError() // or an alert would have the script's output twice
 		}
 		own := w.Secrets().Tail(part.Before, partBytes/len(parts))
 		if at := strings.LastIndex(own, part.Name+":\n"); at >= 0 { // the heading of --report

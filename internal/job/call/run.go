@@ -112,9 +112,13 @@ func shortened(result breaker.Judged, limit int) breaker.Judged {
 	return result
 }
 
-// withDetails gives the result with what is stored of a failure for its alerts.
+// withDetails gives the result with what is stored of a failure, or of a guard's skip, for its alerts.
 func (c *Call) withDetails(last *attempt, output *proc.Output) breaker.Judged {
+	const longestGuard = 200 // bytes
 	result := last.result
+	if result.Guard = ""; last.result.Guard != "" && !c.Settings.Private {
+		result.Guard = c.Secrets().Head(last.result.Guard, longestGuard)
+	}
 	if result.Outcome != breaker.Failure {
 		return result
 	}

@@ -23,6 +23,13 @@ func (o *Output) Note(text []byte) {
 	}
 }
 
+// BeginLastError leaves what stderr has had so far out of Ends and LastError. End still has it.
+func (o *Output) BeginLastError() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.kept.attemptBegan[stderrStream] = o.kept.tails[stderrStream].total
+}
+
 // End gives the last KeptBytes of both streams, as they arrived and with secrets masked. It
 // reports whether there was more.
 func (o *Output) End() (text string, cut bool) {

@@ -84,9 +84,12 @@ func TestADigestGivesTheCauseOfEachKindOfTrouble(t *testing.T) {
 		"a run has gone on for 3h":       {Reason: "a run has gone on for 3h"},
 		"skipped: guard: a test or a condition kept its work from running": {SkipTime: then, SkipReason: breaker.SkipGuard},
 		"the timer is stopped, or has no next start":                       {Job: breaker.Job{Kind: breaker.Timer}},
-		"it was not started":            {},
-		"Killed / it had exit code 137": {LastFailure: breaker.FailedRun{Time: then, ExitCode: breaker.CodeKilled}, LastError: "Killed\n"},
-		"skipped: guard: its test with mountpoint kept its work from running": {SkipTime: then, SkipReason: breaker.SkipGuard, SkipCause: "mountpoint"},
+		"it failed in a step: job had exit code 127, which a shell gives for a program that it cannot find": {
+			LastFailure: breaker.FailedRun{Time: then, ExitCode: 127, Reason: breaker.FailedStep, Step: "job"},
+		},
+		"it was not started":                                         {},
+		"Killed / it had exit code 137":                              {LastFailure: breaker.FailedRun{Time: then, ExitCode: breaker.CodeKilled}, LastError: "Killed\n"},
+		"skipped: guard: mountpoint /mnt kept its work from running": {SkipTime: then, SkipReason: breaker.SkipGuard, SkipCause: "mountpoint /mnt"},
 	} {
 		facts.Due, facts.Reason = then, cmp.Or(facts.Reason, breaker.ReasonOverdue)
 		entries := []Entry{{"job", &breaker.Alert{Event: breaker.EventOverdue, Facts: facts}}}

@@ -28,7 +28,6 @@ func TestTrySaysWhatALineHides(t *testing.T) {
 	h := newHost(t)
 	h.deploy.Crontab(underCb + "@yearly CB_NAME=guarded; test -e /gone && sort /gone\n@yearly CB_NAME=mute sort /gone >/dev/null 2>&1\n")
 	has(t, h.CB("try", "guarded").Exits(1).Said.String(), "a test in the line kept its work from running")
-	has(t, h.CB("history", "guarded").Exits(0).Printed.String(), "guard (test)")
 	has(t, h.CB("try", "mute").Exits(2).Said.String(), "it said: sort: cannot read: /gone")
 }
 

@@ -148,7 +148,7 @@ func TestThePingsOfASkip(t *testing.T) {
 	}
 }
 
-// An error that fits into the log's last block is found. Where none does, the step is still named.
+// An error that fits into the log's last block is found. Where none does, the step and the disk are still named.
 func TestALogOnAFullDisk(t *testing.T) {
 	h := sandbox.New(t)
 	h.Stdout("mkdir /logs && mount -t tmpfs -o size=8k tmpfs /logs && echo yesterday >/logs/job.log && ! cat /dev/zero >/logs/filler")
@@ -156,4 +156,34 @@ func TestALogOnAFullDisk(t *testing.T) {
 	rig.AlertHas(t, h.Stdout("cb logs a"), "No space left", "/logs/job.log")
 	h.StartLine("CB_NAME=b; seq 100000 >>/logs/job.log 2>&1; true").Exits(0)
 	rig.AlertHas(t, h.Stdout("cb logs b; cb status b"), "seq", "/logs/job.log")
+	h.StartLine("CB_NAME=c; seq 1 >>/logs/job.log 2>&1").Exits(1)
+	rig.Equal(t, "what is kept", h.Stdout("cb logs c"), "(the disk of /logs/job.log is full)\n")
+}
+
+func TestAGuardIsNamedWithoutItsOtherWords(t *testing.T) {
+	onEachShell(t, func(h *host) {
+		for line, want := range map[string]string{
+			`test -x /gone && broken`:              "guard (test -x /gone)",
+			`D=/gone; [ -d "$D/usb" ] && broken`:   "guard (test -d /gone/usb)",
+			`[ ! -d / ] && broken`:                 "guard (test ! -d /)",
+			`command -v gone >/dev/null && broken`: "guard (command -v gone)",
+			`[ -e "$(echo /gone)" ] && broken`:     "guard (test)",
+			`[ open = sesame -a -e / ] && broken`:  "guard (test)",
+			`grep -q sesame /dev/null && broken`:   "guard (grep)",
+			`KEY=/sesame; test -e $KEY && broken`:  "guard (test -e ***)",
+		} {
+			h.forget()
+			h.start(line, "cb").ExitCode()
+			rig.AlertHas(h, h.CB("history", "cron/*").Exits(0).Printed.String(), want)
+		}
+	})
+}
+
+func TestTheLastErrorHasAFailedScriptsOutputOnce(t *testing.T) {
+	onEachShell(t, func(h *host) {
+		h.stub("run-parts", `echo cannot purge; echo "run-parts: daily/20-purge exited with return code 1" >&2; echo all is well; exit 1`)
+		h.start(`run-parts daily >/dev/null 2>&1`, "cb").Exits(1)
+		status := h.CB("status", h.Circuits()[0].Name).Exits(0).Printed.String()
+		rig.Equal(h, "how often status has the error", strings.Count(status, "cannot purge"), 1)
+	})
 }

@@ -108,7 +108,7 @@ const stalledTimer = "the timer is stopped, or has no next start"
 func skipCause(reason, cause string) string {
 	switch {
 	case reason == breaker.SkipGuard && cause != "":
-		return "guard: its test with " + cause + " kept its work from running"
+		return "guard: " + cause + " kept its work from running"
 	case reason == breaker.SkipGuard:
 		return "guard: a test or a condition kept its work from running"
 	case cause != "":
@@ -205,6 +205,13 @@ func fate(r *breaker.FailedRun) string {
 	return ending(r)
 }
 
+// shellsMeaning explains the codes of a step that may never have started. The shell's own message
+// can have gone down a pipe.
+var shellsMeaning = map[int]string{
+	breaker.CodeNotExecutable: ", which a shell gives for a program that it may not execute",
+	breaker.CodeNotFound:      ", which a shell gives for a program that it cannot find",
+}
+
 func ending(r *breaker.FailedRun) string {
 	switch {
 	case r.Reason == breaker.TimedOut:
@@ -214,7 +221,7 @@ func ending(r *breaker.FailedRun) string {
 	case r.Reason == breaker.WasLost:
 		return "was lost: its cb was killed, or its host went down."
 	case r.Reason == breaker.FailedStep:
-		return fmt.Sprintf("failed in a step: %s had exit code %d.", r.Step, r.ExitCode)
+		return fmt.Sprintf("failed in a step: %s had exit code %d%s.", r.Step, r.ExitCode, shellsMeaning[r.ExitCode])
 	case r.Reason == breaker.BadOutput:
 		return "failed because of its output" + cmp.Or(quoted(r.Match), ".")
 	case r.Signal != "":
@@ -228,6 +235,8 @@ func alertMiss(a *breaker.Alert) []string {
 	details := []string{"Why: it was due at " + human.Clock(a.Due) + ", and has not succeeded.", cmp.Or(alertLastSuccess(a), "Last success: never")}
 	if a.Reason != breaker.ReasonOverdue {
 		details[0] = "Why: " + a.Reason + ", which is too long."
+	} else if a.LastSuccess.After(a.Due) { // a stopped timer's service was started by hand
+		details[0] = "Why: it has been due since " + human.Clock(a.Due) + "."
 	}
 	if failed {
 		row := fmt.Sprintf("%d in a row", a.Failures)

@@ -129,7 +129,9 @@ func (f *fullView) schedule() {
 	if c.Timer.IsStalled {
 		f.line("stalled", stalledTimer)
 	}
-	if c.Guard.IsSuspect {
+	if c.Guard.IsSuspect && c.Latest.Reason == breaker.SkipGuard {
+		f.line("skipped by", skipCause(breaker.SkipGuard, c.Latest.Cause))
+	} else if c.Guard.IsSuspect {
 		f.line("skipped by", skipCause(breaker.SkipGuard, ""))
 	}
 	if !c.Schedule.IsSet() {
