@@ -65,7 +65,7 @@ func (c *Circuit) Facts(now time.Time) Facts {
 // Facts describes the circuit as the event left it.
 func (ev *Event) Facts() Facts {
 	f := ev.Circuit.Facts(ev.Time)
-	f.LineGone = ev.Entry.saysJobIsGone()
+	f.LineGone = ev.saysJobIsGone()
 	if ev.Ended.Active() {
 		f.Reason, f.Skipped, f.Since = ev.Ended.Reason, ev.EndedSkips, ev.Ended.Since
 	}

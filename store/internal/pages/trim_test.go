@@ -42,7 +42,7 @@ func withGap(t *testing.T, gap int) *os.File {
 }
 
 // sound opens a file that both this package and bbolt must find whole.
-func sound(t *testing.T, file *os.File) (_ *File, size int64) {
+func sound(t *testing.T, file *os.File) *File {
 	t.Helper()
 	info, err := file.Stat()
 	must(t, err)
@@ -57,7 +57,7 @@ func sound(t *testing.T, file *os.File) (_ *File, size int64) {
 		}
 		return <-tx.Check()
 	}))
-	return p, info.Size()
+	return p
 }
 
 // watched calls check after each write, where a kill could come.
@@ -74,10 +74,10 @@ func (w watched) WriteAt(data []byte, offset int64) (int, error) {
 func TestTrimLeavesASoundFileAfterEveryWrite(t *testing.T) {
 	for _, gap := range []int{10, 55, 60, 65, 1000, longList + 2000} {
 		file := withGap(t, gap)
-		p, _ := sound(t, file)
+		p := sound(t, file)
 		before, _ := p.Room()
 		must(t, p.Trim(watched{file, func() { sound(t, file) }}))
-		p, _ = sound(t, file)
+		p = sound(t, file)
 		total, _ := p.Room()
 		if total > before-3*keptBytes {
 			t.Errorf("gap %d: %d bytes of pages became %d", gap, before, total)
