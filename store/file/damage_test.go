@@ -156,6 +156,42 @@ func TestAFlippedBitIsNoticedOrHarmless(t *testing.T) {
 	storetest.Equal(t, "some damage was noticed", noticed > 100, true)
 }
 
+// Deleting checks each page only once, though the spans of many circuits reach it.
+func TestDeletingBesideAFlippedBitChangesNoOtherCircuit(t *testing.T) {
+	t.Parallel()
+	sound, all := soundFile(t)
+	pagesInUse, dice, salvaged := int(layoutOf(t, sound).pages), rand.New(rand.NewPCG(3, 3)), 0
+	for range 150 {
+		at, damaged, path := 2*pageSize+dice.IntN((pagesInUse-2)*pageSize), slices.Clone(sound), newPath(t)
+		at -= at % pageSize / 2 // the second half of a page is mostly empty
+		damaged[at] ^= 1 << dice.IntN(8)
+		must(t, os.WriteFile(path, damaged, 0o600))
+		var gone []string
+		stay := map[string]breaker.Circuit{}
+		for _, c := range all {
+			if dice.IntN(4) == 0 {
+				stay[c.Name] = c
+			} else {
+				gone = append(gone, c.Name)
+			}
+		}
+		s := open(t, path)
+		s.Forget(gone...)
+		left := s.All()
+		for _, c := range left {
+			if !reflect.DeepEqual(c, stay[c.Name]) {
+				t.Errorf("byte %d: %s has changed, or is back", at, c.Name)
+			}
+		}
+		if aside, _ := filepath.Glob(path + ".damaged-*"); aside != nil {
+			salvaged++
+		} else if len(left) != len(stay) {
+			t.Errorf("byte %d: %d of %d circuits are left, and nothing was noticed", at, len(left), len(stay))
+		}
+	}
+	storetest.Equal(t, "some damage was noticed", salvaged > 20, true)
+}
+
 func TestWhatBoltAcceptsIsNeitherDamagedNorForeign(t *testing.T) {
 	sound, want := soundFile(t)
 	rewritten := func(options *bolt.Options) string {

@@ -24,6 +24,7 @@ type File struct {
 	buckets  map[string][]byte // each bucket's value in the root
 	margins  map[edge]bool     // those that have been checked
 	branches map[uint64]node   // those that have been read, since every search passes through some
+	leaves   map[uint64]node   // the last that were checked for spans with margins, which overlap
 	spare    []page            // to read into
 
 	meta          meta
@@ -41,7 +42,7 @@ func Open(r io.ReaderAt, fileSize int64, buckets ...string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &File{file: r, meta: m, size: m.pageSize, count: m.pages, buckets: map[string][]byte{}, branches: map[uint64]node{}, Unlisted: m.freelist == noFreelist}
+	p := &File{file: r, meta: m, size: m.pageSize, count: m.pages, buckets: map[string][]byte{}, branches: map[uint64]node{}, leaves: map[uint64]node{}, Unlisted: m.freelist == noFreelist}
 	w := walker{File: p, visit: func(e element) error {
 		if e.isBucket {
 			p.buckets[string(e.key)] = bytes.Clone(e.value)

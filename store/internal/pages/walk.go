@@ -34,9 +34,13 @@ func (p *File) Each(bucket string, keys Span, visit func(key, value []byte) erro
 // Walk is Each for a caller that moves pages. With the first key that it shows from below
 // a page, reach is at least the offset at which that page ends. With other keys it is 0.
 func (p *File) Walk(bucket string, keys Span, visit func(key, value []byte, reach int64) error) error {
+	const mostLeaves = 256
+	if len(p.leaves) > mostLeaves {
+		clear(p.leaves)
+	}
 	w := walker{File: p, keys: keys}
 	w.visit = func(e element) error {
-		if e.isBucket || !wire.Intact(e.key, e.value) {
+		if e.isBucket || !w.isChecked && !wire.Intact(e.key, e.value) {
 			return Damagef("a value in %s does not match its checksum", bucket)
 		}
 		if bytes.Compare(e.key, keys.First) < 0 || keys.Last != nil && bytes.Compare(e.key, keys.Last) > 0 {
@@ -68,6 +72,8 @@ type walker struct {
 	visit   func(element) error
 	reached []byte // the highest key seen in a leaf
 	reach   int64  // where the furthest page ends, of those read since a key was last shown
+
+	isChecked bool // the checksums on the current leaf are known to hold
 }
 
 func (w *walker) descend(parent element, depth int) error {
@@ -75,20 +81,27 @@ func (w *walker) descend(parent element, depth int) error {
 	if depth > maxDepth {
 		return Damagef("the pages form a loop")
 	}
-	n, known := w.branches[parent.child]
-	if !known {
+	n, isKnown := w.branches[parent.child]
+	if !isKnown {
+		n, isKnown = w.leaves[parent.child]
+	}
+	if w.isChecked = isKnown; !isKnown {
 		pg, err := w.read(parent.child, maxTreePage)
 		if err != nil {
 			return err
 		}
 		if n = w.parse(pg); pg.kind() == branchPage {
 			w.branches[parent.child] = n
-		} else {
+		} else if w.keys.Margin == 0 {
 			defer w.recycle(pg)
 		}
 	}
 	w.reach = max(w.reach, int64(n.id())*int64(w.size)+int64(len(n.page)))
-	return w.enter(n, parent.key, depth)
+	err := w.enter(n, parent.key, depth)
+	if err == nil && n.kind() == leafPage && w.keys.Margin > 0 {
+		w.leaves[parent.child] = n
+	}
+	return err
 }
 
 // node is a page with its elements.
