@@ -30,7 +30,7 @@ func crontabHead() string {
 	return fmt.Sprintf("SHELL=%s\nPATH=%s:/usr/bin:/bin\n", rig.Binary, filepath.Dir(rig.Binary))
 }
 
-// BenchmarkCrontab times `cb crontab` on files of up to its limit. The time is in step with
+// BenchmarkCrontab times `cb crontab` on large files. The time is in step with
 // the size if the growth, which is the time per byte of the largest over that of the smallest, is 1 or less.
 func BenchmarkCrontab(b *testing.B) {
 	for _, kind := range []struct{ name, start, repeated, script string }{
@@ -41,7 +41,7 @@ func BenchmarkCrontab(b *testing.B) {
 	} {
 		b.Run(kind.name, func(b *testing.B) {
 			r, lines := rig.New(b), map[string]string{}
-			for _, kib := range []int{64, 256, 1024} {
+			for _, kib := range []int{32, 128, 512} { // a whole MiB of these lines would have too many jobs
 				var text strings.Builder
 				text.WriteString(crontabHead() + kind.start)
 				for i := 0; text.Len() < kib<<10-100; i++ {
@@ -53,7 +53,7 @@ func BenchmarkCrontab(b *testing.B) {
 			}
 			figures := medians(r, 6, lines)
 			rig.Equal(b, "errors", r.Read("errors"), "")
-			figures["growth"] = figures["1024KiB-ms"] / figures["64KiB-ms"] / 16
+			figures["growth"] = figures["512KiB-ms"] / figures["32KiB-ms"] / 16
 			publish(b, figures)
 		})
 	}
