@@ -117,6 +117,21 @@ func TestARunThatEndsDuringAPassIsNotTold(t *testing.T) {
 	equal(t, "changed", r.do(&Review{Caller: r.caller(), Runs: read.Going(), Hung: read.Hung()}).Changed, false)
 }
 
+func TestAPassThatReadARunInItsFirstSecondHoldsUpNoRecovery(t *testing.T) {
+	r := newRig()
+	r.notify = []Destination{pager}
+	run := r.hanging()
+	early := run
+	early.Ticket, early.Slow = Ticket{}, time.Millisecond
+	r.pass(time.Second / 2)
+	r.watchdog(early)
+	read := r.snapshot(early)
+	r.endHanging(run, 1)
+	r.do(&Review{Caller: r.caller(), Runs: read.Going(), Hung: read.Hung()})
+	r.call(0)
+	equal(t, "the alerts", r.delivered(pager), "overdue recovered")
+}
+
 func TestAHungRunIsToldAfterAMute(t *testing.T) {
 	r := scheduled()
 	r.mute(2 * time.Hour)

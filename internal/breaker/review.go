@@ -34,7 +34,7 @@ func (op *Review) apply(ev *Event, now time.Time) {
 	ev.tellWithheld(&op.Caller)
 
 	// A run can end between the watchdog's reading and this op, and one can vanish with no result.
-	hung := without(op.Hung, func(r Run) bool { return slices.ContainsFunc(c.Calls, r.Ticket.Began.Equal) })
+	hung := without(op.Hung, c.mayHaveRecorded)
 	hanging := without(c.Incident.Hung, func(id uint64) bool { return !slices.ContainsFunc(op.Runs, func(r Run) bool { return r.ID == id }) })
 	wasHanging := len(hanging) > 0
 	for _, r := range hung {
@@ -50,6 +50,15 @@ func (op *Review) apply(ev *Event, now time.Time) {
 		missed := c.Incident.Missed
 		op.tellOverdue(ev, facts, missed.IsZero() || !wasHanging && facts.Due.After(missed) && c.lastMet(now).After(missed))
 	}
+}
+
+// mayHaveRecorded reports whether a run that was going a moment ago may have its result by now. One that
+// showed no ticket cannot be told from others, but if it goes on, it has one by the next pass.
+func (c *Circuit) mayHaveRecorded(r Run) bool {
+	if !r.hasTicket() && !c.Timer.IsWatched() {
+		return c.LastAttempt.After(r.Started)
+	}
+	return slices.ContainsFunc(c.Calls, r.Ticket.Began.Equal)
 }
 
 // OverdueFacts describes a circuit that is overdue.

@@ -119,9 +119,12 @@ func damageAndCall(r *rig.Rig, dice *rand.Rand, sound *specimen) string {
 	if verdict == setAside || verdict == setAsideLater {
 		sound.checkSalvage(r, state, name)
 		if before := sound.circuits[name]; sound.mustKeep(state, name) {
-			after := circuitsInFile(r)[name]
+			after, schedule := circuitsInFile(r)[name], before.Schedule
+			if code == 0 {
+				schedule.Owed = time.Time{} // the success has made up for the miss
+			}
 			rig.Equal(r, "successes of "+name, after.Totals.Successes, before.Totals.Successes+1-min(code, 1))
-			rig.Equal(r, "schedule of "+name, after.Schedule, before.Schedule)
+			rig.Equal(r, "schedule of "+name, after.Schedule, schedule)
 		}
 	}
 	if verdict == unharmed {
