@@ -170,8 +170,12 @@ func killSalvage(r *rig.Rig, dice *rand.Rand, sound *specimen) string {
 	if sound.mustKeep(state, name) {
 		next.Exits(rig.Skipped)
 	}
+	// A salvage writes past the old end before it takes over. Killed then, it leaves a file that was cut
+	// short with zeros for the missing pages, and that damage waits for a call that needs one of them.
 	copies := r.SetAside()
-	if len(copies) > 0 {
+	told, err := stateFile(r).Read(r.Context(), []string{"-damage"})
+	stillWaits := len(state) < len(inUse([]byte(sound.state))) && (err != nil || !told.Circuits[0].Exists())
+	if len(copies) > 0 && !stillWaits {
 		sound.checkSalvage(r, state, name)
 	}
 	for _, path := range copies {
@@ -235,10 +239,16 @@ func verdict(r *rig.Rig, p *rig.Process, damaged string) string {
 	return unharmed
 }
 
-func damage(dice *rand.Rand, data []byte) []byte {
+// inUse leaves out the blank pages at the end of a file, but for one.
+func inUse(data []byte) []byte {
 	for len(data) >= 2*pageSize && !slices.ContainsFunc(data[len(data)-2*pageSize:], func(b byte) bool { return b != 0 }) {
-		data = data[:len(data)-pageSize] // aim at what is in use
+		data = data[:len(data)-pageSize]
 	}
+	return data
+}
+
+func damage(dice *rand.Rand, data []byte) []byte {
+	data = inUse(data)
 	page := func() []byte { return data[dice.IntN(len(data)/pageSize)*pageSize:][:pageSize] }
 	scramble := func(part []byte) {
 		for i := range part {
