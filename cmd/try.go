@@ -66,7 +66,7 @@ func (a *app) try(name string, force bool) error {
 	}
 	user, line, err := a.findLine(cron, name)
 	if errors.Is(err, client.ErrUnknown) {
-		return problem{hint.With(fmt.Errorf("cron runs no line that calls the circuit %s", hint.Quote(name)), "cb crontab lists the lines with their circuits, and the files that cron ignores")}
+		return problem{hint.With(fmt.Errorf("no crontab line in force calls the circuit %s", hint.Quote(name)), "cb crontab lists the lines with their circuits, and the files that cron ignores")}
 	} else if err != nil {
 		return err
 	}
