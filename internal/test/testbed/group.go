@@ -128,11 +128,14 @@ func (g *Group) primaryBy(seed *Redis, key string) *Redis {
 		port = seed.Do("sentinel", "get-master-addr-by-name", Master).([]any)[1].(string)
 	} else {
 		slot := seed.Do("cluster", "keyslot", key).(int64)
-		for _, item := range seed.Do("cluster", "slots").([]any) {
-			if span := item.([]any); span[0].(int64) <= slot && slot <= span[1].(int64) {
-				port = fmt.Sprint(span[2].([]any)[1])
+		Until(g.t, "the slot has an owner", func() bool { // in the middle of a failover it can have none
+			for _, item := range seed.Do("cluster", "slots").([]any) {
+				if span := item.([]any); span[0].(int64) <= slot && slot <= span[1].(int64) {
+					port = fmt.Sprint(span[2].([]any)[1])
+				}
 			}
-		}
+			return port != ""
+		})
 	}
 	return g.Nodes[slices.IndexFunc(g.Nodes, func(r *Redis) bool { return r.Port == port })]
 }
