@@ -145,7 +145,9 @@ func TestLabelsAreOnEverySampleAndStayText(t *testing.T) {
 
 func TestAShellSplitsShellWordsBack(t *testing.T) {
 	words := append([]string{"", "a'b", "$(x)", "*", "~", "a b", "a\nb", "#"}, awkward...)
-	out, err := exec.Command("bash", "-c", "printf '%s|' "+human.ShellWords(words...)).Output()
+	shell := exec.Command("bash", "-c", "printf '%s|' "+human.ShellWords(words...))
+	shell.Env = []string{"LC_ALL=C.UTF-8"} // bash decodes the \u of an invisible character only in such a locale
+	out, err := shell.Output()
 	if want := strings.Join(words, "|") + "|"; err != nil || string(out) != want {
 		t.Errorf("got %q, %v", out, err)
 	}
