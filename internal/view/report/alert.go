@@ -3,10 +3,8 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"cb/internal/breaker"
 	"cb/internal/human"
@@ -60,46 +58,6 @@ func Alert(name string, a *breaker.Alert) Message {
 
 // Itself is the subject of an alert that is about no job.
 const Itself = "cb"
-
-// Gist is as much of an alert's cause as a digest has room for, on one line. The end matters most.
-func Gist(a *breaker.Alert) string {
-	const mostLines = 3 // a program's last words are often only that it gives up
-	_, _, output := alertWords(a)
-	lines := slices.DeleteFunc(strings.Split(output, "\n"), func(line string) bool {
-		return strings.TrimSpace(line) == "" || strings.HasPrefix(line, "(from /")
-	})
-	lines = lines[max(len(lines)-mostLines, 0):]
-	for i := range lines {
-		lines[i] = strings.TrimSpace(lines[i])
-	}
-	last := &a.LastFailure
-	outputTellsAll := len(lines) > 0 && last.Reason == "" && last.Signal == "" && last.ExitCode <= breaker.CodeSignal
-	if why := briefWhy(a); why != "" && !outputTellsAll {
-		lines = append(lines, why)
-	}
-	return human.Safe(strings.Join(lines, " / "))
-}
-
-func briefWhy(a *breaker.Alert) string {
-	isMiss, skipped := a.Event != breaker.EventRecovered && !a.Due.IsZero(), a.SkipTime.After(a.LastSuccess)
-	switch {
-	case a.Event == breaker.EventRecovered, a.Event == breaker.EventReset, a.Event == breaker.EventTrouble:
-		return ""
-	case isMiss && a.Reason != breaker.ReasonOverdue:
-		return a.Reason
-	case !a.LastFailure.Time.IsZero():
-		return "it " + strings.TrimSuffix(ending(&a.LastFailure), ".")
-	case !isMiss:
-		return a.Reason
-	case !a.RunningSince.IsZero():
-		return "a run is still going"
-	case skipped:
-		return "skipped: " + skipCause(a.SkipReason, a.SkipCause)
-	case a.Job.Kind == breaker.Timer:
-		return stalledTimer
-	}
-	return "it was not started"
-}
 
 const stalledTimer = "the timer is stopped, or has no next start"
 
@@ -205,11 +163,16 @@ func fate(r *breaker.FailedRun) string {
 	return ending(r)
 }
 
-// shellsMeaning explains the codes of a step that may never have started. The shell's own message
+// shellsMeaning explains the code of a step that may never have started. The shell's own message
 // can have gone down a pipe.
-var shellsMeaning = map[int]string{
-	breaker.CodeNotExecutable: ", which a shell gives for a program that it may not execute",
-	breaker.CodeNotFound:      ", which a shell gives for a program that it cannot find",
+func shellsMeaning(exitCode int) string {
+	switch exitCode {
+	case breaker.CodeNotExecutable:
+		return ", which a shell gives for a program that it may not execute"
+	case breaker.CodeNotFound:
+		return ", which a shell gives for a program that it cannot find"
+	}
+	return ""
 }
 
 func ending(r *breaker.FailedRun) string {
@@ -221,7 +184,7 @@ func ending(r *breaker.FailedRun) string {
 	case r.Reason == breaker.WasLost:
 		return "was lost: its cb was killed, or its host went down."
 	case r.Reason == breaker.FailedStep:
-		return fmt.Sprintf("failed in a step: %s had exit code %d%s.", r.Step, r.ExitCode, shellsMeaning[r.ExitCode])
+		return fmt.Sprintf("failed in a step: %s had exit code %d%s.", r.Step, r.ExitCode, shellsMeaning(r.ExitCode))
 	case r.Reason == breaker.BadOutput:
 		return "failed because of its output" + cmp.Or(quoted(r.Match), ".")
 	case r.Signal != "":
@@ -283,30 +246,3 @@ func alertOutput(a *breaker.Alert) string {
 	shown := func(text string) string { return strings.Trim(asDisplayed(withoutHalfACode(text)), "\n") }
 	return strings.Trim(shown(a.LastFailure.Output)+"\n"+shown(a.LastError), "\n")
 }
-
-// withoutHalfACode drops the rest of a colour code from the start of coloured output that was cut.
-func withoutHalfACode(text string) string {
-	const cutSize = 1020 // the end of a stream is 1 KiB, less any half of a character
-	rest, isCode := strings.CutPrefix(strings.TrimLeft(text, "[0123456789;"), "m")
-	if isCode && len(text) >= cutSize && strings.Contains(rest, "\x1b[") {
-		return rest
-	}
-	return text
-}
-
-// asDisplayed gives output as a terminal would leave it: without escape sequences, such as
-// those for colours, and with only the last state of a line that CR redrew.
-func asDisplayed(output string) string {
-	lines := strings.Split(escapeSequence().ReplaceAllString(output, ""), "\n")
-	for i, line := range lines {
-		line = strings.TrimRight(line, "\r")
-		lines[i] = line[strings.LastIndexByte(line, '\r')+1:]
-	}
-	return strings.Join(lines, "\n")
-}
-
-// escapeSequence matches the three kinds of ECMA-48: a control sequence, a command for the
-// terminal such as a link, and a short one.
-var escapeSequence = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|[ -/]*[0-Z\\^-~])`)
-})
