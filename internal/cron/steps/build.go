@@ -43,6 +43,8 @@ func (b *builder) list(stmts []*syntax.Stmt, sc scope) *node {
 func (b *builder) stmt(stmt *syntax.Stmt, outer *scope) (n *node) {
 	sc := b.redirect(stmt.Redirs, *outer)
 	switch cmd := stmt.Cmd.(type) {
+	case *syntax.TimeClause:
+		n = b.timed(stmt, cmd, sc)
 	case *syntax.BinaryCmd:
 		n = b.binary(cmd, outer)
 	case *syntax.Block:
@@ -76,6 +78,19 @@ func (b *builder) stmt(stmt *syntax.Stmt, outer *scope) (n *node) {
 	return n
 }
 
+// timed follows the steps of a list or a pipeline after bash's time. Any other time is one step.
+func (b *builder) timed(stmt *syntax.Stmt, cmd *syntax.TimeClause, sc scope) *node {
+	if b.shell.family == bash && cmd.Stmt != nil && !cmd.Stmt.Negated {
+		switch cmd.Stmt.Cmd.(type) {
+		case *syntax.BinaryCmd, *syntax.Block, *syntax.Subshell:
+			n := b.stmt(cmd.Stmt, &sc)
+			n.start = spanOf(cmd).start
+			return n
+		}
+	}
+	return b.step(stmt, sc)
+}
+
 func (b *builder) binary(cmd *syntax.BinaryCmd, sc *scope) *node {
 	switch cmd.Op {
 	case syntax.AndStmt:
@@ -89,13 +104,17 @@ func (b *builder) binary(cmd *syntax.BinaryCmd, sc *scope) *node {
 }
 
 func (b *builder) pipeline(cmd *syntax.BinaryCmd, sc *scope) *node {
-	from, to := sc.subshell(), sc.subshell()
-	if from.stdout = nil; cmd.Op == syntax.PipeAll {
-		from.stderr = nil
+	from, to, pipe := sc.subshell(), sc.subshell(), &file{}
+	if from.stdout = pipe; cmd.Op == syntax.PipeAll {
+		from.stderr = pipe
 	}
 	stages := []*node{b.stmt(cmd.X, &from)}
 	if stages[0].form == pipeline {
 		stages = stages[0].children
+	}
+	to.readsErrors = pipe.hasErrors
+	if _, isTime := cmd.Y.Cmd.(*syntax.TimeClause); isTime { // here it is a program, and not bash's own
+		return b.add(pipeline, append(stages, b.step(cmd.Y, to))...)
 	}
 	return b.add(pipeline, append(stages, b.stmt(cmd.Y, &to))...)
 }
@@ -130,7 +149,7 @@ func (b *builder) describe(n *node, cmd syntax.Command, sc scope) {
 		b.assign(cmd.Args, sc.env)
 	case *syntax.FuncDecl:
 		n.kind, n.isSure = chore, true
-	case *syntax.TestClause, *syntax.ArithmCmd:
+	case *syntax.TestClause, *syntax.ArithmCmd, *syntax.LetClause:
 		n.classify([]string{"test"})
 	case *syntax.TimeClause:
 		if n.name = "time"; cmd.Stmt != nil {
@@ -163,6 +182,9 @@ func (b *builder) call(n *node, call *syntax.CallExpr, sc scope) {
 	if len(call.Args) == 0 {
 		n.name, n.kind, n.isInShell = "an assignment", chore, true
 		n.isSure = !strings.ContainsAny(b.textOf(spanOf(call)), "$`")
+		if name := b.capturedWork(call.Assigns[len(call.Assigns)-1], sc); name != "" {
+			n.name, n.kind = name, work
+		}
 		b.assign(call.Assigns, sc.env)
 		return
 	}
@@ -179,9 +201,37 @@ func (b *builder) call(n *node, call *syntax.CallExpr, sc scope) {
 		n.classify(words)
 		b.effect(words, sc.env)
 	}
+	if n.isExit && strings.Trim(b.textOf(spanOf(call.Args[len(call.Args)-1])), `"`) == "$?" {
+		n.exitCode = ""
+	}
+	if n.isRelay && sc.readsErrors {
+		b.noteRelayed(words, sc)
+	}
 	if strings.Contains(n.name, unknown) {
 		n.name = "a command"
 	}
+}
+
+// capturedWork names the program in an assignment such as OUT=$(job 2>&1), or gives "". A line that
+// takes a program's errors too is not asking it for a value, and runs it for its own sake.
+func (b *builder) capturedWork(assign *syntax.Assign, sc scope) (name string) {
+	syntax.Walk(assign, func(inner syntax.Node) bool {
+		stmt, isStmt := inner.(*syntax.Stmt)
+		if isStmt && slices.ContainsFunc(stmt.Redirs, func(r *syntax.Redirect) bool { return r.Op == syntax.DplOut && literal(r.Word) == "1" }) {
+			aside := b.aside()
+			aside.quoted++
+			if n := aside.stmt(stmt, new(sc.subshell())); n.hasWork() && !n.isLock {
+				name = cmp.Or(n.name, "a command")
+			}
+		}
+		return !isStmt
+	})
+	return name
+}
+
+// aside gives a builder for code whose steps and files are not to count as the line's.
+func (b *builder) aside() *builder {
+	return &builder{Line: &Line{shell: b.shell}, now: b.now, read: b.read, quoted: b.quoted}
 }
 
 // noteProgram notes what the shell will make of a command's first word.
@@ -203,8 +253,9 @@ func (b *builder) noteProgram(n *node, word *syntax.Word, expanded string) {
 func (b *builder) unwrap(n *node, args []*syntax.Word, words []string, sc scope) []string {
 	for mayRewrite := true; ; {
 		name, next := path.Base(words[0]), wrapped(words)
-		if name == "flock" && !n.isLock && givesUp(words[:cmp.Or(next, len(words))]) {
-			n.isLock = next == 0 || mayRewrite && b.noteLock(n, args[next:], words[next-1:], sc)
+		if name == "flock" && !n.isLock {
+			n.busyCode, n.isLock = givesUp(words[:cmp.Or(next, len(words))])
+			n.isLock = n.isLock && (next == 0 || mayRewrite && b.noteLock(n, args[next:], words[next-1:], sc))
 		}
 		if next == 0 || strings.HasPrefix(words[next], "-") {
 			return words
@@ -221,10 +272,7 @@ func (b *builder) unwrap(n *node, args []*syntax.Word, words []string, sc scope)
 func (b *builder) noteLock(n *node, job []*syntax.Word, words []string, sc scope) bool {
 	if n.isCode = words[1] == "-c" || words[1] == "--command"; n.isCode {
 		job = job[1:]
-		if len(job) != 1 {
-			return false
-		}
-		if code, err := b.shell.parse(literal(job[0])); err != nil || len(code.Stmts) == 0 {
+		if len(job) != 1 || !b.isCommand(job[0]) {
 			return false
 		}
 	}
@@ -236,6 +284,22 @@ func (b *builder) noteLock(n *node, job []*syntax.Word, words []string, sc scope
 		n.opens = append(slices.Clip(n.opens), file{path: sc.env.resolve(words[0]), isRead: true})
 	}
 	return true
+}
+
+// isCommand reports whether a word stays one, and is code that can follow a &&, whatever the shell
+// fills in.
+func (b *builder) isCommand(word *syntax.Word) bool {
+	maySplit := slices.ContainsFunc(word.Parts, func(part syntax.WordPart) bool {
+		switch part.(type) {
+		case *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+			return false
+		}
+		return true
+	})
+	code := unquote(word.Parts, false, func(syntax.WordPart) string { return unknown })
+	fixed := strings.TrimSpace(strings.ReplaceAll(code, unknown, ""))
+	_, err := b.shell.parse(strings.ReplaceAll(code, unknown, "x"))
+	return !maySplit && err == nil && fixed != "" && fixed[0] != '#'
 }
 
 // mayTrace reports whether a file that the line has sourced may have made the shell show its commands.

@@ -39,24 +39,29 @@ func (e *environment) resolve(name string) string {
 	return path.Join(e.dir, name)
 }
 
-// lookUp reads a file that was sourced only when a variable is asked for after it.
+// lookUp takes a variable that is empty for unknown, since code that cb cannot follow may have set it.
 func (b *builder) lookUp(name string, env *environment) string {
+	return cmp.Or(b.valueOf(name, env), unknown)
+}
+
+// valueOf reads a file that was sourced only when a variable is asked for after it.
+func (b *builder) valueOf(name string, env *environment) string {
 	for i, c := range slices.Backward(env.changes) {
 		if c.name == name {
 			return c.value
 		}
 		if c.sourced != "" {
 			before := environment{dir: env.dir, getenv: env.getenv, changes: slices.Clip(env.changes[:i])}
-			aside := builder{Line: &Line{shell: b.shell}, now: b.now, read: b.read, quoted: b.quoted}
+			aside := b.aside()
 			if aside.script(b.read(c.sourced), scope{env: &before}); len(before.changes) > i {
-				return aside.lookUp(name, &before)
+				return aside.valueOf(name, &before)
 			}
 		}
 	}
 	if name == "PWD" {
 		return cmp.Or(env.dir, unknown)
 	}
-	return cmp.Or(env.getenv(name), unknown)
+	return env.getenv(name)
 }
 
 func (b *builder) assign(assigns []*syntax.Assign, env *environment) {
@@ -109,6 +114,9 @@ func (b *builder) expand(word *syntax.Word, env *environment) string {
 		case *syntax.ParamExp:
 			if part.Param != nil && int(part.End().Offset()-part.Pos().Offset()) <= len("${}")+len(part.Param.Value) {
 				return b.lookUp(part.Param.Value, env)
+			}
+			if part.Param != nil && part.Exp != nil && part.Exp.Op == syntax.DefaultUnsetOrNull && !part.Excl {
+				return cmp.Or(b.valueOf(part.Param.Value, env), b.expand(part.Exp.Word, env))
 			}
 		case *syntax.CmdSubst:
 			return b.substitute(part.Stmts)
@@ -179,9 +187,10 @@ func strftime(format string, t time.Time) string {
 		"F": time.DateOnly, "T": time.TimeOnly, "R": "15:04", "a": "Mon", "A": "Monday", "b": "Jan", "h": "Jan", "B": "January", "z": "-0700", "Z": "MST",
 	}
 	year, week := t.ISOWeek()
+	sinceSunday, sinceMonday := int(t.Weekday()), (int(t.Weekday())+6)%7
 	numbers := map[string]string{
-		"s": strconv.FormatInt(t.Unix(), 10), "w": strconv.Itoa(int(t.Weekday())), "u": strconv.Itoa((int(t.Weekday())+6)%7 + 1),
-		"G": strconv.Itoa(year), "V": fmt.Sprintf("%02d", week), "%": "%",
+		"s": strconv.FormatInt(t.Unix(), 10), "w": strconv.Itoa(sinceSunday), "u": strconv.Itoa(sinceMonday + 1), "G": strconv.Itoa(year), "%": "%",
+		"V": fmt.Sprintf("%02d", week), "U": fmt.Sprintf("%02d", (t.YearDay()+6-sinceSunday)/7), "W": fmt.Sprintf("%02d", (t.YearDay()+6-sinceMonday)/7),
 	}
 	var text strings.Builder
 	for {
@@ -189,7 +198,13 @@ func strftime(format string, t time.Time) string {
 		if text.WriteString(before); !found || after == "" {
 			return text.String()
 		}
-		text.WriteString(cmp.Or(t.Format(layouts[after[:1]]), numbers[after[:1]], unknown))
-		format = after[1:]
+		after, isUnpadded := strings.CutPrefix(after, "-")
+		letter := after[:min(len(after), 1)]
+		value := cmp.Or(t.Format(layouts[letter]), numbers[letter], unknown)
+		if number, err := strconv.Atoi(strings.TrimSpace(value)); isUnpadded && err == nil {
+			value = strconv.Itoa(number)
+		}
+		text.WriteString(value)
+		format = after[len(letter):]
 	}
 }

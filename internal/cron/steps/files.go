@@ -17,16 +17,18 @@ import (
 // scope is what a statement inherits from those around it.
 type scope struct {
 	env            *environment
-	stdout, stderr *file  // nil for a pipe, and for the line's own
+	stdout, stderr *file  // nil for the line's own
+	readsErrors    bool   // stdin is a pipe that an earlier step's stderr goes to
 	opens          []file // the redirections that must work for the statement to start
 }
 
-// file is the target of a redirection.
+// file is the target of a redirection, or else a pipe.
 type file struct {
 	path      string // absolute, or "" if it is not known
 	word      span   // where the line names it; zero if other code does
 	isRead    bool
 	truncates bool
+	hasErrors bool // a step's go there
 }
 
 func (f *file) isNull() bool { return f != nil && f.path == os.DevNull }
@@ -106,14 +108,31 @@ func (b *builder) noteErrors(sc scope, alsoStdout bool) {
 		targets = append(targets, sc.stdout)
 	}
 	for _, to := range targets {
-		switch {
-		case to == nil || to.path == "":
-		case to.isNull() && to.word != span{} && !slices.Contains(b.nulls, to.word):
+		if to.isNull() && to.word != (span{}) && !slices.Contains(b.nulls, to.word) {
 			b.nulls = append(b.nulls, to.word)
-		case to.isDevice(), isNamedLikeData(to.path):
-		case !slices.ContainsFunc(b.Logs, func(log Log) bool { return log.Path == to.path }):
-			b.Logs = append(b.Logs, Log{Path: to.path, truncates: to.truncates})
 		}
+		b.noteLog(to)
+	}
+}
+
+// noteRelayed notes where a relay sends the errors that it reads. The file of a tee matters only if
+// its stdout is discarded.
+func (b *builder) noteRelayed(words []string, sc scope) {
+	if last := words[len(words)-1]; path.Base(words[0]) == "tee" && sc.stdout.isNull() && len(words) > 1 {
+		b.noteLog(&file{path: sc.env.resolve(last), truncates: !hasOption(words, "a") && !slices.Contains(words, "--append")})
+	}
+	b.noteLog(sc.stdout)
+}
+
+// noteLog notes that errors go to a place, which is a log if cb can and may read it.
+func (b *builder) noteLog(to *file) {
+	if to == nil {
+		return
+	}
+	to.hasErrors = true
+	isKnown := slices.ContainsFunc(b.Logs, func(log Log) bool { return log.Path == to.path })
+	if to.path != "" && !to.isDevice() && !isNamedLikeData(to.path) && !isKnown {
+		b.Logs = append(b.Logs, Log{Path: to.path, truncates: to.truncates})
 	}
 }
 

@@ -244,7 +244,7 @@ func (r *replay) step(n *node, final int, isLast bool) status {
 func (r *replay) weigh(n *node, s status) status {
 	// bash and ash give 1 for a redirection that fails, which is no answer of the command's.
 	hasRun := s.code == 0 || r.shell.family == dash || !slices.ContainsFunc(n.opens, func(f file) bool { return !f.canOpen() })
-	isBusy := n.isLock && s.code == 1 && (n.kind == question || r.Helped && r.reports[0] != nil && r.reports[-n.id] == nil)
+	isBusy := n.isLock && s.code == n.busyCode && (n.kind == question || r.Helped && r.reports[0] != nil && r.reports[-n.id] == nil)
 	isNo := slices.Contains(n.noes, s.code) || n.isByPlace && s.code > 0 && s.code < breaker.CodeNotExecutable
 	switch {
 	case hasRun && isBusy:
@@ -254,7 +254,7 @@ func (r *replay) weigh(n *node, s status) status {
 	case hasRun && isNo, n.kind == question && s.code == 0:
 		r.decider, r.answer, s.isNo, s.isExcused = n, s.code, isNo, isNo && n.isFilter
 	default:
-		r.hasWorked = r.hasWorked || n.kind == work
+		r.hasWorked = r.hasWorked || n.kind == work && !n.isRelay
 		s.isExcused = r.forgives(s.code) || hasRun && n.isTolerant && n.isSilenced && s.code <= 2
 		if !s.isExcused && (n.kind != chore || n.isByPlace) {
 			r.fail(n, s.code)

@@ -1,8 +1,10 @@
 package steps
 
 import (
+	"cmp"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -39,6 +41,8 @@ type command struct {
 	listsNothing bool   // it is an ls whose output is discarded
 	stopsEarly   bool   // it may leave without reading all of its input
 	isLock       bool   // it is a flock that does not wait for ever
+	busyCode     int    // which then exits with this
+	isRelay      bool   // it only passes on what comes through its pipe
 	underCronic  bool
 	isRunParts   bool
 
@@ -101,7 +105,7 @@ func (c *command) classify(words []string) {
 	c.name, c.asks = path.Base(words[0]), shortQuestion(words)
 	ask := func(noes ...int) { c.kind, c.noes = question, noes }
 	switch c.name {
-	case "test", "[", "[[", "which", "cmp", "diff":
+	case "test", "[", "[[", "which", "cmp", "diff", "expr":
 		ask(1)
 	case "grep", "egrep", "fgrep", "zgrep":
 		ask(1)
@@ -138,11 +142,13 @@ func (c *command) classify(words []string) {
 		c.isTolerant = true
 	case "head":
 		c.stopsEarly = true
+	case "tee", "ts", "systemd-cat":
+		c.isRelay = true
 	case "run-parts":
 		c.isRunParts = true
 	case "flock": // on a descriptor
 		if c.kind = chore; c.isLock {
-			ask(1)
+			ask(c.busyCode)
 		}
 	}
 }
@@ -169,14 +175,21 @@ func shortQuestion(words []string) string {
 	return strings.TrimSpace(name + " " + subject)
 }
 
-// givesUp reports whether the options of a flock make it exit 1 when the lock is taken.
-func givesUp(options []string) bool {
-	has := func(prefixes ...string) bool {
-		return slices.ContainsFunc(options, func(option string) bool {
-			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(option, prefix) })
-		})
+// givesUp reports whether the options of a flock make it exit when the lock is taken, and with which code.
+func givesUp(options []string) (code int, does bool) {
+	value := "1"
+	for i, option := range options {
+		name, given, _ := strings.Cut(option, "=")
+		if hasOption(options[i:i+1], "E") {
+			name, given, _ = strings.Cut(option, "E")
+			value = cmp.Or(given, options[min(i+1, len(options)-1)])
+		} else if strings.HasPrefix(name, "--conflict") {
+			value = cmp.Or(given, options[min(i+1, len(options)-1)])
+		}
+		does = does || hasOption([]string{name}, "nw") || slices.Contains([]string{"--nonblock", "--nonblocking", "--nb", "--wait", "--timeout"}, name)
 	}
-	return (hasOption(options, "nw") || has("--nonblock", "--nb", "--wait", "--timeout")) && !hasOption(options, "E") && !has("--conflict")
+	code, err := strconv.Atoi(value)
+	return code, does && err == nil
 }
 
 // settleKinds gives each step the kind that it has in its place.
@@ -200,6 +213,7 @@ func (l *Line) settle(n *node, asked bool) {
 	n.isByPlace = n.form == step && asked && n.kind != question
 	for i, child := range n.children {
 		child.isFilter = child.isFilter && n.form == pipeline && i > 0
+		child.isRelay = child.isRelay && n.form == pipeline && slices.ContainsFunc(n.children[:i], (*node).hasWork)
 		switch {
 		case n.form == not, n.form == branch && i%2 == 0 && i+1 < len(n.children):
 			l.settle(child, true)

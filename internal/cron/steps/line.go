@@ -121,7 +121,7 @@ func (l *Line) inspect(file *syntax.File) (mayChange bool) {
 	has := func(parts ...string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(l.text, part) })
 	}
-	l.noHelper = has("ulimit", "GOMEMLIMIT", "GODEBUG", "GOMAXPROCS", "GOGC", "&-")
+	l.noHelper = has("ulimit", "GOMEMLIMIT", "GODEBUG", "&-")
 	mayChange = true
 	forbid := func(what string) { l.Unseen, mayChange = what, false }
 	switch {

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"os"
+	"os/exec"
 	"runtime"
 	"strings"
 	"testing"
@@ -50,6 +51,18 @@ func TestWhatAnExitCodeCanHide(t *testing.T) {
 	}
 }
 
+func TestDatesAreThoseThatDatePrints(t *testing.T) {
+	const format = "%F %T %a %b %e %j %u %w %U %W %V %G %s %-d %-m %-H %-e %%"
+	shellNamed(t, "dash") // the test needs GNU's date
+	for day := 0; day < 3000; day += 61 {
+		now := time.Date(2023, 1, 1+day, day%24, 5, 0, 0, time.UTC)
+		want, err := exec.Command("env", "LC_ALL=C", "date", "-ud", now.Format(time.RFC3339), "+"+format).Output()
+		if got := strftime(format, now) + "\n"; err != nil || got != string(want) {
+			t.Errorf("got %q, want %q (%v)", got, want, err)
+		}
+	}
+}
+
 func TestAnOutlineOpensNoFile(t *testing.T) {
 	file := t.TempDir() + "/env"
 	if err := os.WriteFile(file, []byte("A=private"), 0o600); err != nil {
@@ -81,6 +94,7 @@ func FuzzLine(f *testing.F) {
 	f.Add(`cd ~ && if ! a | b; then (c; exit); elif [ x ]; then $D | e; fi >/dev/null 2>&1 || { f; }`, "0 0\n1 3\n2 0 1 0\n", uint8(0))
 	f.Add(`. ./env; time flock -n l -c 'a 2>>$(date +%F)' |& cronic b; for i in 1; do c &>/dev/null; done; f() { :; }`, "0 0\n-2 0\n", uint8(1))
 	f.Add("set -e; >f; x=`a` sh -c 'b 2>l' | case a in a) c;; esac; (( 1 )) && exec nice d # e", "0 0\n", uint8(141))
+	f.Add(`O=$(a 2>&1) || time (b 2>&1 | tee ${L:-l}$(date +%-) >/dev/null); flock -nE 0 l -c "$a b"; exit $?`, "0 0\n", uint8(0))
 	f.Fuzz(func(t *testing.T, text, reports string, code uint8) {
 		for _, name := range []string{"dash", "bash", "busybox sh"} {
 			l := parse(text, shellNamed(t, name), &environment{dir: "/none", getenv: noVariables}, builder{read: func(string) string { return reports }})

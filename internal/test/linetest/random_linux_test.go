@@ -83,7 +83,7 @@ func (g *generator) line() string {
 		"task() { job; return 4; }; ", "P=job; ", "P=copies; ", "P=echo; ", "IFS=0; ", "exec 2>>app.log; ", "exec >/dev/null 2>&1; ", "exec 7>seven; ",
 		"ulimit -n 200; ", "umask 027; ", "trap 'job bye' EXIT; ", "CB_NAME=cron/a; ", "set -- a 'b c'; ")
 	if g.shell == "bash" {
-		start += g.sometimes(8, "set -o pipefail; ", "shopt -s lastpipe; ")
+		start += g.sometimes(8, "set -o pipefail; ", "shopt -s lastpipe; ") + "TIMEFORMAT=took; "
 	}
 	return start + g.list(2) + g.sometimes(10, ";", " # a; b", " ")
 }
@@ -97,7 +97,11 @@ func (g *generator) list(depth int) string {
 }
 
 func (g *generator) pipeline(depth int) string {
-	stages := []string{g.sometimes(10, "! ") + g.command(depth)}
+	start := g.sometimes(10, "! ")
+	if g.shell == "bash" {
+		start = g.sometimes(12, "time ") + start
+	}
+	stages := []string{start + g.command(depth)}
 	for g.IntN(4) == 0 {
 		reader := g.oneOf("sink", "sink 3", "sort", "grep -v done", "grep -c .", "wc -l", "tail -n 1", "{ sink; "+g.simple()+"; }",
 			"(sink && "+g.simple()+")", "while read -r l; do echo \"<$l>\"; done")
@@ -134,7 +138,10 @@ func (g *generator) simple() string {
 	}
 	g.files++
 	lock := fmt.Sprint("flock -n lock", g.files, " ")
-	wrapper := g.sometimes(3, "nice ", "A=1 ", "env B=2 ", "command ", "timeout 60 ", lock, lock, "nice "+lock, "flock -n ../taken ", lock+"-c ")
+	wrapper := g.sometimes(3, "nice ", "A=1 ", "env B=2 ", "command ", "timeout 60 ", lock, lock, "nice "+lock, "flock -n ../taken ", "flock -n -E 0 ../taken ", lock+"-c ")
+	if g.IntN(20) == 0 {
+		return lock + "-c " + g.oneOf(`"job $HOME"`, `"$P a; code $?"`, `"$(echo broken) $@"`, `"$P"`)
+	}
 	return wrapper + g.oneOf("job", "job", "broken", "broken", "missing", "./app.log", "./data", "headless", "orphan", "../bin/job",
 		"crash", "quit", "files", "vars", "setting", "parent", "copies", "'code' 1", `job "a;b" \| $?`)
 }
