@@ -19,6 +19,7 @@ type attempt struct {
 	exit     proc.Exit
 	result   breaker.Judged // of the run so far: its attempts, duration and usage cover the earlier ones
 	match    string         // the first line that --fail-on or --fail-on-stderr forbids, or why data was not written
+	lostData bool           // so the job's own exit code must not pass for a success
 	scripts  string         // those that failed under run-parts
 	cutShort bool           // in this or an earlier attempt, output still came when cb stopped reading
 	noRetry  error          // why another attempt, which --retry allowed, was not made
@@ -81,13 +82,17 @@ func (c *Call) attempt(command proc.Command, rules *match.Rules) (a attempt) {
 	if search != nil {
 		a.match, facts.BadOutput = search.Result(c.Secrets)
 	}
-	if err := command.Output.LostData(); err != nil {
-		a.match, facts.BadOutput = "it could not be written: "+err.Error(), true
+	lost := command.Output.LostData()
+	if a.lostData = lost != nil; a.lostData {
+		a.match, facts.BadOutput = "it could not be written: "+lost.Error(), true
 	}
 	line.scanLogs()
 	facts.Steps = line.judge(&a.exit)
 	if a.result = c.Settings.Judge.Judge(facts); a.result.Outcome == breaker.Failure {
 		a.scripts = line.keepCause()
+	}
+	if a.lostData && a.result.Reason != breaker.BadOutput {
+		command.Output.TellOfLoss(lost)
 	}
 	a.result.Usage = breaker.Usage(a.exit.Usage)
 	return a

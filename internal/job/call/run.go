@@ -1,7 +1,6 @@
 package call
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,8 +34,8 @@ func (c *Call) run(stopped context.Context, g *grant, pings *alert.Pings) outcom
 	ev, recorded := c.record(g, &last, command.Output)
 
 	o := outcome{event: ev, recorded: recorded, ran: true, code: last.exit.Code}
-	if ev.Reason == breaker.BadOutput {
-		o.code = cmp.Or(o.code, 1)
+	if ev.Reason == breaker.BadOutput && (o.code == 0 || last.lostData) {
+		o.code = 1
 	}
 	// A command that lived through Ctrl-C has dealt with it. One that came too late for it has not been dealt with.
 	o.ctrlC = last.exit.DiedOfCtrlC || !last.exit.Interrupted && c.Signals.Interrupted()

@@ -66,6 +66,15 @@ func (o *Output) LostData() error {
 	return o.streams.Stdout.takeLoss()
 }
 
+// TellOfLoss warns of an error from LostData, and adds it to the kept output. The job has only met a
+// closed pipe, and so cannot say why it stopped. A reader that has left needs no such explanation.
+func (o *Output) TellOfLoss(err error) {
+	if !errors.Is(err, unix.EPIPE) {
+		o.warnOfLoss(err)
+		o.Note([]byte("\n(" + err.Error() + ")\n"))
+	}
+}
+
 // CutBack takes what the last attempt wrote out of the dump again, if stdout is one. It leaves the
 // file alone, with an error, if anything else has written there meanwhile.
 func (o *Output) CutBack() error {

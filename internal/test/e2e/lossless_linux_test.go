@@ -23,7 +23,10 @@ func TestDataThatIsNotWrittenIsAFailure(t *testing.T) {
 	r := rig.New(t)
 	r.Sh("cb run -n j --keep-output failures -- echo rows >/dev/full").Exits(1).Says(1, "could not be written", "no space")
 	rig.Equal(t, "the reason", rowsOfJSON(t, r.CB("history", "j", "--json").Exits(0).Printed.Bytes())[0]["reason"], "output")
-	r.Sh("cb run -n j --keep-output failures -- yes >/dev/full").Exits(141)
+	r.Sh("cb run -n j --keep-output failures -- yes >/dev/full").Exits(141).Says(1, "no space")
+	rig.AlertHas(t, r.Status().LastError, "no space")
+	r.Sh("cb run -n k --keep-output failures --ok-exit 141 -- yes >/dev/full").Exits(1).Says(1, "could not be written")
+	r.Sh("cb run -n l --keep-output failures -- yes | head -n 1").Exits(0).Says(0)
 }
 
 func TestADumpStaysADump(t *testing.T) {
