@@ -8,6 +8,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/internal/config"
+	"cb/internal/cron/steps"
 	"cb/internal/human"
 	"cb/internal/job/secret"
 )
@@ -44,13 +45,17 @@ an error of its own, and 126 or 127 if COMMAND cannot be executed or found.`,
 
 const longestCommand = 200 // bytes of a command that its circuit keeps
 
+// secretsOf gives those of a command that cb starts.
+func secretsOf(args []string) *secret.Set {
+	set := secret.InEnvironment(os.Environ())
+	set.ReadFiles(steps.ReadSourced)
+	set.AddArgs(args)
+	return set
+}
+
 func (a *app) run(args []string) error {
 	name, named := a.flags[config.Name]
-	secrets := sync.OnceValue(func() *secret.Set {
-		set := secret.InEnvironment(os.Environ())
-		set.AddArgs(args)
-		return set
-	})
+	secrets := sync.OnceValue(func() *secret.Set { return secretsOf(args) })
 	var command, directory string
 	if !named {
 		command, directory = human.Head(human.ShellWords(secrets().Args(args)...), longestCommand), workingDirectory()

@@ -98,16 +98,15 @@ func (a *app) lineCall(line string, shell []string) (_ *call.Call, err error) {
 	if err != nil {
 		return nil, err
 	}
-	secrets := secret.InEnvironment(os.Environ())
-	secrets.AddScript(line)
 	if !explicit && !settings.Private {
+		secrets := secret.InEnvironment(os.Environ()) // no file is read yet, since few runs need that
+		secrets.AddScript(line)
 		guarded.Command = secrets.Head(line, longestLine)
 	}
 	guarded.Line = steps.Parse(line, steps.ShellOf(shell, crontab.ShellProgram(shell), realProgram, os.Getenv), workingDirectory(), os.Getenv, time.Now())
 	guarded.Secrets = sync.OnceValue(func() *secret.Set {
-		for _, file := range guarded.Line.Sourced {
-			secrets.AddScript(steps.ReadSourced(file))
-		}
+		secrets := secretsOf(shell)
+		secrets.AddScript(line)
 		return secrets
 	})
 	return guarded, nil

@@ -304,7 +304,7 @@ func (b *builder) isCommand(word *syntax.Word) bool {
 
 // mayTrace reports whether a file that the line has sourced may have made the shell show its commands.
 func (b *builder) mayTrace() bool {
-	return slices.ContainsFunc(b.Sourced, func(file string) bool {
+	return slices.ContainsFunc(b.sourced, func(file string) bool {
 		for line := range strings.Lines(b.read(file)) {
 			code, _, _ := strings.Cut(line, "#")
 			if _, options, sets := strings.Cut(code, "set "); sets && traces(strings.Fields(strings.ReplaceAll(options, ";", " "))) {

@@ -1,19 +1,12 @@
 package secret
 
 import (
-	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
-
-// word is an argument as the program gets it, and as it was written.
-type word struct {
-	text, written string
-	gap           string // what was written between the word before and this one
-	expands       bool   // it has a $ or a backquote that the shell expands
-}
 
 // AddArgs notes the secrets that a command is given.
 func (s *Set) AddArgs(args []string) {
@@ -21,6 +14,7 @@ func (s *Set) AddArgs(args []string) {
 	for i, arg := range args {
 		words[i] = word{text: arg, written: arg, gap: " "}
 	}
+	s.follow(words)
 	s.addCommand(words, 0)
 }
 
@@ -28,8 +22,12 @@ func (s *Set) AddArgs(args []string) {
 func (s *Set) AddScript(code string) { s.addScript(code, 0) }
 
 func (s *Set) addScript(code string, depth int) {
-	for _, words := range commandsOf(code) {
-		s.addCommand(words, depth)
+	for _, words := range commandsOf(s.markFiles(code)) {
+		expanded := s.expandAll(words)
+		s.follow(expanded)
+		if s.addCommand(words, depth); !slices.Equal(expanded, words) {
+			s.addCommand(expanded, depth)
+		}
 	}
 }
 
@@ -42,12 +40,18 @@ func (s *Set) addCommand(words []word, depth int) {
 			before = words[i-1].text
 		}
 		name, value, assigns := strings.Cut(w.text, "=")
+		field, _, _ := strings.Cut(w.text, ":")
 		_, header, isHeader := strings.Cut(strings.ToLower(w.text), "authorization:")
 		switch {
 		case before == "-c" && strings.Contains(w.text, " "): // it is code
-		case assigns && syntax.ValidName(name) && !w.expands && !isSecretName(name):
-			s.assign(name, value)
-		case assigns && (syntax.ValidName(name) && isSecretName(name) || isSecretOption(name)):
+		case assigns && syntax.ValidName(name):
+			if !w.expands {
+				s.variables[name] = value
+			}
+			if isSecretName(name) {
+				s.addValue("", w, len(name)+1)
+			}
+		case assigns && (isSecretOption(name) || strings.HasPrefix(name, "-D") && isSecretName(name)):
 			s.addValue("", w, len(name)+1)
 		case assigns && name == "--env" && isSecretName(strings.Split(value, "=")[0]):
 			s.addValue("", w, len(name)+1+strings.Index(value, "=")+1)
@@ -57,6 +61,8 @@ func (s *Set) addCommand(words []word, depth int) {
 			s.addValue("", w, len("-p"))
 		case isCurl && (isUserOption(before) || isUserOption(name) || strings.HasPrefix(w.text, "-u")) && strings.Contains(w.text, ":"):
 			s.addValue("", w, strings.Index(w.text, ":")+1)
+		case (before == "-H" || before == "--header") && isSecretName(field) && field != w.text:
+			s.addValue("", w, len(w.text)-len(strings.TrimLeft(w.text[len(field)+1:], " ")))
 		case isHeader && len(header) <= len(w.text):
 			s.addValue("", w, len(w.text)-len(strings.TrimLeft(header, " ")))
 			if token := strings.LastIndexByte(w.text, ' ') + 1; token > len(w.text)-len(header) {
@@ -86,15 +92,8 @@ func isUserOption(text string) bool {
 // addValue notes that the end of a word, from an offset on, is a secret.
 func (s *Set) addValue(lead string, w word, from int) {
 	value := w.text[from:]
-	if w.expands {
-		if expanded := os.Expand(value, func(name string) string { return s.variables[name] }); !strings.ContainsAny(value, "`(") && expanded != "$" {
-			s.add(lead+w.text[:from], expanded)
-		}
-		if strings.HasPrefix(value, "$") || strings.HasPrefix(value, "`") || strings.Contains(value, " $") {
-			return // what is written only says where the secret is
-		}
-	}
-	if isPath(value) {
+	// Where a value is expanded, what is written only says where the secret is.
+	if w.expands && (isReference(value) || strings.Contains(value, " $")) || isPath(value) {
 		return
 	}
 	s.add(lead+w.text[:from], value)
@@ -108,44 +107,6 @@ func (s *Set) addValue(lead string, w word, from int) {
 	}
 }
 
-// commandsOf splits shell code into commands and their words. It is no parser, since it must also
-// find the secrets in code that no shell would take.
-func commandsOf(code string) (commands [][]word) {
-	var words []word
-	for gap := 0; gap < len(code); gap++ {
-		switch c := code[gap]; {
-		case c == '#' && len(words) == 0:
-			comment, _, _ := strings.Cut(code[gap:], "\n")
-			gap += len(comment)
-		case strings.IndexByte(";&|()\n", c) >= 0:
-			commands, words = append(commands, words), nil
-		case strings.IndexByte(" \t\r<>", c) < 0:
-			w := nextWord(code[gap:])
-			w.gap = code[len(strings.TrimRight(code[:gap], " \t")):gap]
-			words, gap = append(words, w), gap+len(w.written)-1
-		}
-	}
-	return append(commands, words)
-}
-
-func nextWord(code string) (w word) {
-	var text []byte
-	var quote byte
-	i := 0
-	for ; i < len(code) && (quote != 0 || strings.IndexByte(";&|()<> \t\r\n", code[i]) < 0); i++ {
-		switch c := code[i]; {
-		case quote != 0 && c == quote:
-			quote = 0
-		case quote == 0 && (c == '"' || c == '\''):
-			quote = c
-		case c == '\\' && i+1 < len(code) && (quote == 0 || quote == '"' && strings.IndexByte("\"\\$`", code[i+1]) >= 0):
-			i++
-			text = append(text, code[i])
-		default:
-			w.expands = w.expands || quote != '\'' && (c == '$' || c == '`')
-			text = append(text, c)
-		}
-	}
-	w.text, w.written = string(text), code[:i]
-	return w
+func isReference(value string) bool {
+	return strings.HasPrefix(value, "$") || strings.HasPrefix(value, "`")
 }

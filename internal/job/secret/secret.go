@@ -28,6 +28,8 @@ const shortest = 6
 type Set struct {
 	needles   []needle
 	variables map[string]string // for values such as -p$PASS
+	expanded  int               // how many bytes those have given
+	files     *files            // nil unless they are read
 }
 
 // needle is a value that is a secret wherever it follows its lead.
@@ -92,8 +94,16 @@ func isPath(value string) bool {
 	return err == nil && info.IsDir() || strings.HasPrefix(value, "~/")
 }
 
-// addURLs notes the passwords of URLs, which a program may also print by themselves.
+// addURLs notes the passwords of URLs, which a program may also print by themselves, and the values
+// in a query or a form that have a secret's name.
 func (s *Set) addURLs(text string) {
+	if at := strings.IndexAny(text, "?&"); at >= 0 {
+		for pair := range strings.FieldsFuncSeq(text[at:], func(c rune) bool { return strings.ContainsRune("?&;'\" \t\r\n", c) }) {
+			if name, value, _ := strings.Cut(pair, "="); isSecretName(name) && name[0] != '-' && !isReference(value) {
+				s.add(name+"=", value)
+			}
+		}
+	}
 	for start, end := range urlPasswords(text) {
 		password := text[start:end]
 		decoded, _ := url.PathUnescape(password) // "" if it is not encoded properly

@@ -25,6 +25,13 @@ func TestWhatIsMaskedInALine(t *testing.T) {
 		"SECRET=/k3Jx9/abc job":                          "SECRET=*** job",
 		`mysql -p"$X" --password=$(cat f)`:               "",
 		"PASS='$ecret' job; echo 'unclosed":              "PASS='***' job; echo 'unclosed",
+		"curl 'https://example.com/?a=b&token=c&d=e'":    "curl 'https://example.com/?a=b&token=***&d=e'",
+		`curl -d "a=b&password=c" "x?key=$K&keys=2"`:     `curl -d "a=b&password=***" "x?key=$K&keys=2"`,
+		"curl -H 'X-Api-Key: a' -H 'Accept: b' x":        "curl -H 'X-Api-Key: ***' -H 'Accept: b' x",
+		`sh -c "a && job --no-pass=z"`:                   "",
+		"java -Ddb.password=a -Ddb.user=b":               "java -Ddb.password=*** -Ddb.user=b",
+		"DUMP=mysqldump; $DUMP -px shop":                 "DUMP=mysqldump; $DUMP -p*** shop",
+		`job --password $UNSET word`:                     "",
 		"KEY_PATH=plain-text job -print /tmp --pass":     "",
 	} {
 		s := InEnvironment(nil)
@@ -47,6 +54,49 @@ func TestLongValuesAreMaskedEverywhere(t *testing.T) {
 	}
 }
 
+func TestASecretIsFollowedThroughVariablesAndFiles(t *testing.T) {
+	files := map[string]string{
+		"/home/me/.profile": "if [ -f ~/inner ]; then . ~/inner; fi; . ~/.profile",
+		"/home/me/inner":    "export DB_PASSWORD=hunter2x",
+		"app/short.env":     "DB_PW=hunter2x",
+		"app/.env":          "# a comment\nA=b\nAPI_KEY=\"hunter2x\"\n",
+		"default.env":       `export DB_PASSWORD="${DB_PASSWORD:-hunter2x}"`,
+		"colon.env":         `: ${DB_PASSWORD:=hunter2x}`,
+		"/home/me/pw":       "hunter2x\n",
+	}
+	for line, isSecret := range map[string]bool{
+		`. $HOME/.profile; job`:                           true,
+		`/bin/bash -l -c 'job'`:                           true,
+		`cd app && . ./short.env && mysql -p"$DB_PW"`:     true,
+		`(cd /srv); D=app; source $D/.env; job`:           true,
+		`export $(grep -v '^#' app/.env | xargs); job`:    true,
+		`. ./default.env; job`:                            true,
+		`. ./colon.env; job`:                              true,
+		`TOKEN=$'hunter2x' job`:                           true,
+		`PGPASSWORD=$(cat ~/pw) job`:                      true,
+		"mysql -p`cat $HOME/pw`":                          true,
+		`job --token "$(<~/pw)"`:                          true,
+		`job $OPTIONS`:                                    true,
+		`cd app && . ./short.env && job "$DB_PW"`:         false,
+		`NAME=$(cat ~/pw) job; find . ~/inner; bash -c a`: false,
+	} {
+		s := InEnvironment([]string{"HOME=/home/me", "OPTIONS=-v --password=hunter2x"})
+		s.ReadFiles(func(name string) string { return files[name] })
+		s.AddScript(line)
+		if got := s.Text("hunter2x") == Mask; got != isSecret {
+			t.Errorf("%s: masked is %v", line, got)
+		}
+	}
+}
+
+func TestExpansionsStaySmall(t *testing.T) {
+	s := InEnvironment([]string{"A=ab"})
+	s.AddScript(strings.Repeat("A=$A$A; ", 60) + "TOKEN=hunter2x")
+	if s.expanded > 2*mostExpanded || s.Text("hunter2x") != Mask {
+		t.Errorf("%d bytes were expanded, and the secret reads %s", s.expanded, s.Text("hunter2x"))
+	}
+}
+
 func TestArgumentsAreMaskedBeforeTheyAreQuoted(t *testing.T) {
 	args := []string{"job", "--token", "a'b", "", "--secret=x y"}
 	s := InEnvironment(nil)
@@ -59,8 +109,10 @@ func TestArgumentsAreMaskedBeforeTheyAreQuoted(t *testing.T) {
 func FuzzScript(f *testing.F) {
 	f.Add("a 'b\\ \"c --key \\", "hunter2")
 	f.Add("curl -H İAuthorization:", "a b")
+	f.Add("A=$(cat ${%0}); cd a; . b; A=$A$A ${B:=c} $(<d) `cat e`", "")
 	f.Fuzz(func(t *testing.T, code, value string) {
 		s := InEnvironment(nil)
+		s.ReadFiles(func(string) string { return code })
 		s.AddScript(code)
 		s.AddArgs([]string{code, "--token=" + value})
 		if got := s.Text("<" + value + ">"); len(value) >= shortest && !isPath(value) && !strings.Contains(value, "*") && strings.Contains(got, value) {
