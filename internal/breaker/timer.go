@@ -129,7 +129,8 @@ func (op *RecordTimer) recordRun(ev *Event, now time.Time) {
 	if f.record(ev, ended, now); c.Timer.IsStalled {
 		c.Schedule.owe(owed) // a run by hand does not start the timer
 	}
-	if ev.Outcome == Skipped && c.Guard.IsSuspect {
+	// Neither of these meets a line's schedule.
+	if ev.Outcome == Skipped && c.Guard.IsSuspect || ev.Outcome == Ignored && ev.Reason == "" && !f.IsTry {
 		c.Schedule.owe(ended)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"cb/internal/config"
 	"cb/internal/cron/timers"
 	"cb/internal/human"
+	"cb/internal/job/match"
 	"cb/internal/job/proc"
 	"cb/internal/notify/destination"
 	"cb/internal/view/report"
@@ -32,7 +33,10 @@ func (p *timerPass) update(t watched) error {
 		}
 	}
 	op := p.timerOp(t, progress)
-	op.Watch.IsStalled, op.Stalled = !t.Stalled.IsZero(), t.Stalled
+	if op.Stalled = t.Stalled; !t.Queued.IsZero() && p.now.Sub(t.Queued) > op.Grace { // a short wait is usual
+		op.Stalled = t.Queued
+	}
+	op.Watch.IsStalled = !op.Stalled.IsZero()
 	if op.Watch.Limit, err = p.exceededLimit(t, progress); err != nil {
 		return err
 	}
@@ -71,11 +75,30 @@ func (p *timerPass) timerCaller(settings *config.Settings) breaker.Caller {
 	return by
 }
 
+// judge reads a success's output too, if fail-on forbids any.
+func (p *timerPass) judge(t watched, r *timers.Run, next time.Time) breaker.Judged {
+	result, rules := r.Judge(&t.settings.Judge), match.NewRules(t.settings.FailOn, false)
+	if rules == nil || result.Outcome != breaker.Success {
+		return result
+	}
+	line, found, err := t.Service.Search(r, next, rules)
+	if err != nil {
+		p.warn(err)
+	}
+	if found {
+		result.Outcome, result.Reason = breaker.Failure, breaker.BadOutput
+	}
+	if !t.settings.Private {
+		result.Details.Match = line
+	}
+	return result
+}
+
 // record stores one run. Its output takes a process to read, so that is done only if the store
 // will keep it or an alert will quote it.
 func (p *timerPass) record(t watched, r *timers.Run, next time.Time, isAmongLast bool) error {
 	op := p.timerOp(t, r.Progress)
-	op.Result, op.Ended, op.IsTry = r.Judge(&t.settings.Judge), r.Ended, p.try.made(t.Unit, r)
+	op.Result, op.Ended, op.IsTry = p.judge(t, r, next), r.Ended, p.try.made(t.Unit, r)
 	change, result := store.Change{Op: op}, &op.Result
 	hasFailed := result.Outcome == breaker.Failure
 	if hasFailed {

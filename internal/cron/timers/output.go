@@ -2,6 +2,7 @@ package timers
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"cb/internal/human"
+	"cb/internal/job/match"
 	"cb/internal/job/secret"
 )
 
@@ -16,18 +18,39 @@ import (
 // secrets masked, and reports whether there was more. If it wrote nothing, it gives what systemd said
 // of the run. next is when the following run began, or zero.
 func (s *Service) Output(r *Run, next time.Time, limit int) (text string, cut bool, _ error) {
-	// journald stamps a line when it gets to it, which can be after the run's end.
-	const lag = 5 * time.Second
-	stamp := func(t time.Time) string { return fmt.Sprintf("@%d", t.Unix()) }
-	t := transcript{run: r, next: next, room: limit + secret.Margin}
-	// The second match is for systemd's entries, and those of its child that fails to execute the command.
-	err := readJSON(t.take, "--reverse", "--since="+stamp(r.Began.Add(-time.Second)), "--until="+stamp(r.Ended.Add(lag)),
-		"_SYSTEMD_UNIT="+s.Unit, "+", "_UID=0", "UNIT="+s.Unit)
-	text = s.secrets().Text(t.String())
+	t, err := s.transcript(r, next, limit+secret.Margin)
+	lines := t.own
+	if lines == nil {
+		lines = t.systemds
+	}
+	text = s.secrets().Text(inOrder(lines))
 	if cut = len(text) > limit || t.room < 0; t.room < 0 { // the margin may begin with half of a secret
 		text = text[min(len(text), secret.Margin):]
 	}
 	return human.Tail(text, limit), cut, err
+}
+
+// Search gives the first line of a run's output that the rules forbid, with the service's secrets masked.
+func (s *Service) Search(r *Run, next time.Time, rules *match.Rules) (line string, found bool, _ error) {
+	const searched = 16 << 20 // bytes, at the end
+	t, err := s.transcript(r, next, searched)
+	search := rules.Search()
+	stream := search.Stream(false)
+	_, _ = io.WriteString(stream, inOrder(t.own)) // it takes anything
+	stream.Close()
+	line, found = search.Result(s.secrets)
+	return line, found, err
+}
+
+func (s *Service) transcript(r *Run, next time.Time, room int) (transcript, error) {
+	// journald stamps a line when it gets to it, which can be after the run's end.
+	const lag = 5 * time.Second
+	stamp := func(t time.Time) string { return fmt.Sprintf("@%d", t.Unix()) }
+	t := transcript{run: r, next: next, room: room}
+	// The second match is for systemd's entries, and those of its child that fails to execute the command.
+	err := readJSON(t.take, "--reverse", "--since="+stamp(r.Began.Add(-time.Second)), "--until="+stamp(r.Ended.Add(lag)),
+		"_SYSTEMD_UNIT="+s.Unit, "+", "_UID=0", "UNIT="+s.Unit)
+	return t, err
 }
 
 // transcript gathers a run's lines, newest first.
@@ -56,11 +79,7 @@ func (t *transcript) take(e *Entry) (wantsMore bool) {
 	return t.room >= 0
 }
 
-func (t *transcript) String() string {
-	lines := t.own
-	if lines == nil {
-		lines = t.systemds
-	}
+func inOrder(lines []string) string {
 	var b strings.Builder
 	for _, line := range slices.Backward(lines) {
 		b.WriteString(line + "\n")

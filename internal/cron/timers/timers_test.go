@@ -235,7 +235,7 @@ func TestALineWithNoInvocationGoesByItsTime(t *testing.T) {
 	} {
 		lines.take(&e)
 	}
-	equal(t, "the output", lines.String(), "quick\nlate\n")
+	equal(t, "the output", inOrder(lines.own), "quick\nlate\n")
 }
 
 func TestTheSecretsOfAService(t *testing.T) {

@@ -29,6 +29,9 @@ type Timer struct {
 	// Stalled is zero unless the timer should go on starting its service, and will not. It is
 	// when that began, as far as systemd knows.
 	Stalled time.Time
+
+	// Queued is zero unless the timer has fired, and its service still waits for another unit. It is when it fired.
+	Queued time.Time
 }
 
 // Service is the unit that a timer starts, with what systemd remembers of its last run.
@@ -51,7 +54,8 @@ type Service struct {
 
 var (
 	timerProperties = []string{
-		"ActiveState", "SubState", "UnitFileState", "Transient", "Unit", "TimersCalendar", "TimersMonotonic", "InactiveEnterTimestampMonotonic",
+		"ActiveState", "SubState", "UnitFileState", "Transient", "Unit", "TimersCalendar", "TimersMonotonic",
+		"InactiveEnterTimestampMonotonic", "StateChangeTimestampMonotonic",
 	}
 	serviceProperties = []string{
 		"ActiveState", "SubState", "Job", "Restart", "InvocationID", "Result", "LogLevelMax", "ExecMainCode", "ExecMainStatus",
@@ -186,6 +190,8 @@ func newTimer(timer, service properties, next time.Time, seen breaker.Moment) Ti
 		t.Stalled = stopped
 	case !t.IsActive, repeats && isSpent && next.IsZero() && !t.Service.IsRunning:
 		t.Stalled = seen.Time
+	case timer.get("SubState") == "running" && service.get("Job") != "" && slices.Contains([]string{"dead", "failed"}, service.get("SubState")):
+		t.Queued = timer.moment("StateChange", seen).Time
 	}
 	return t
 }

@@ -53,6 +53,32 @@ func TestATimerThatWillNotFireIsOverdue(t *testing.T) {
 	h.historyIs("retired", "failure 2, reset its timer is gone")
 }
 
+func TestATimerWhoseServiceWaitsForAnotherIsOverdue(t *testing.T) {
+	h := newHost(t, "")
+	h.Write("/etc/systemd/system/stuck.service", "[Service]\nType=oneshot\nExecStart=sleep 600\n", 0o644)
+	h.timerAt("waits", "OnActiveSec=1ms\nOnCalendar=daily", "ExecStart=true\n[Unit]\nWants=stuck.service\nAfter=stuck.service")
+	h.await("stuck", "start")
+	h.passTells()
+	h.configure("", "grace = 0")
+	h.passTells("overdue waits")
+	h.Stdout("systemctl stop stuck")
+	h.await("waits.timer", "waiting")
+	h.passTells("recovered waits")
+}
+
+func TestARunThatSystemdTakesWellCanStillBeBad(t *testing.T) {
+	h := newHost(t, "grace = 0\n[circuit.'timer/*']\nfail-on = '^ERROR|eactivated'")
+	h.timer("says", "Environment=TOKEN=hunter2x\nExecStart=sh -c 'echo ERROR hunter2x; sleep .1'")
+	h.timer("silent", "ExecStart=true")
+	h.timer("later", "ExecStart=sh -c 'exit 75'")
+	h.passTells()
+	h.run("says", "silent", "later")
+	rig.AlertHas(t, h.passTells("overdue later", "overdue says")[0].Text, "exit code 75", "ignore-exit")
+	h.historyIs("says", "failure output")
+	h.historyIs("silent", "success")
+	rig.AlertHas(t, h.Stdout("cb status timer/says"), "ERROR ***")
+}
+
 func TestATimerIsMutedAndNotHeld(t *testing.T) {
 	h := newHost(t, "threshold = 1")
 	h.timer("job", needsDrive)

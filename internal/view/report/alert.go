@@ -59,7 +59,7 @@ func Alert(name string, a *breaker.Alert) Message {
 // Itself is the subject of an alert that is about no job.
 const Itself = "cb"
 
-const stalledTimer = "the timer is stopped, or has no next start"
+const stalledTimer = "the timer is stopped or has no next start, or its service waits for another unit"
 
 // skipCause adds to the reason for a skip what is known of its cause. A guard is explained, since it
 // is the one reason that a person has not asked cb for.
@@ -216,6 +216,8 @@ func alertMiss(a *breaker.Alert) []string {
 		details = append(details, "Its service is still running or restarting, since "+human.Clock(a.RunningSince)+".")
 	case !a.RunningSince.IsZero():
 		details = append(details, "A run is still going, since "+human.Clock(a.RunningSince)+"; see cb ps.")
+	case !failed && !skipped && isTimer && a.ExitCode != 0:
+		details = append(details, fmt.Sprintf("Its last run had exit code %d, which ignore-exit counts as no result.", a.ExitCode))
 	case !failed && !skipped && isTimer:
 		details = append(details, "No run has failed since, but systemd will not start another: "+stalledTimer+".")
 	case !failed && !skipped:

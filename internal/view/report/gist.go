@@ -42,6 +42,8 @@ func briefWhy(a *breaker.Alert) string {
 		return "a run is still going"
 	case skipped:
 		return "skipped: " + skipCause(a.SkipReason, a.SkipCause)
+	case a.Job.Kind == breaker.Timer && a.ExitCode != 0:
+		return "its last run was ignored"
 	case a.Job.Kind == breaker.Timer:
 		return stalledTimer
 	}
