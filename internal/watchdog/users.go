@@ -153,7 +153,12 @@ func (p *pass) take(a *host.Answer, told []string) (hasAlerts bool) {
 	if room < 0 {
 		lasting = append(lasting, named(fmt.Sprintf("more than %d jobs are failing or overdue, and only those are told", maxOutages)))
 	}
-	p.troubles = append(p.troubles, Trouble{Key: "user " + name, Text: strings.Join(lasting, "\n"), Wavers: wavers})
+	// A trouble whose words waver has a key of its own, or it would pass for new words about an earlier one.
+	steady, wavering := Trouble{Key: "user " + name, Text: strings.Join(lasting, "\n")}, Trouble{Key: "store of " + name, Wavers: true}
+	if wavers {
+		steady.Text, wavering.Text = "", steady.Text
+	}
+	p.troubles = append(p.troubles, steady, wavering)
 	if once != nil {
 		p.troubles = append(p.troubles, Trouble{Key: "damage of " + name, Text: strings.Join(once, "\n"), IsOnce: true})
 	}

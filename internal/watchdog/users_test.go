@@ -118,10 +118,20 @@ func TestABadAnswerIsTroubleThatNamesItsUser(t *testing.T) {
 			if first != "cb: shop: till: failing: 1 failure" || rest == "" || len(rest) > 2*maxText || strings.Count(rest, "cb: deploy: ") != strings.Count(rest, "\n") {
 				t.Errorf("it said %.1000q", said)
 			}
-			if p.troubles[1] != (Trouble{Key: "user shop"}) {
-				t.Errorf("shop has the trouble %+v", p.troubles[1])
+			if shops := p.troubles[2:]; len(shops) != 2 || shops[0].Text+shops[1].Text != "" {
+				t.Errorf("shop has the trouble %+v", shops)
 			}
 		})
+	}
+}
+
+func TestABrokenStoreIsNewsAfterAnotherTrouble(t *testing.T) {
+	w, said := rootsWatchdog(t)
+	for _, trouble := range []Trouble{{Text: "a mistake"}, {Text: "locked by 1", Wavers: true}, {Text: "locked by 2", Wavers: true}} {
+		hear(t, w, answerOf(t, "shop", Finding{Trouble: &trouble}))
+	}
+	if want := "cb: shop: a mistake\ncb: shop: locked by 1\n"; said.String() != want {
+		t.Errorf("it said %q", said)
 	}
 }
 
