@@ -159,6 +159,22 @@ func TestWhoseScheduleWins(t *testing.T) {
 	equal(t, "alerts", r.delivered(pager), "opened reset")
 }
 
+func TestAFailureIsStillDueWhenItsLineComesBack(t *testing.T) {
+	for _, code := range []int{0, 1} {
+		r := scheduled()
+		line := SetSchedule{Timetable: r.Schedule.Timetable, Grace: r.Schedule.Grace, Crontab: "tab", Version: 1}
+		r.at("04:00")
+		r.call(1)
+		r.at("04:10")
+		r.do(&RemoveSchedule{Crontab: "tab"})
+		r.at("05:10")
+		equal(t, "overdue with no line", r.snapshot().Overdue(), false)
+		r.call(code)
+		r.do(&line)
+		equal(t, "overdue once the line is back", r.snapshot().Overdue(), code != 0)
+	}
+}
+
 func TestAMissIsToldOnceAndThenRecovers(t *testing.T) {
 	r := scheduled()
 	r.at("05:00")

@@ -83,11 +83,8 @@ func (c *Circuit) scheduleWith(t Timetable, grace time.Duration, now time.Time) 
 		t.Zone = cmp.Or(s.Zone, "UTC")
 	}
 	if t != s.Timetable {
-		var due time.Time
-		if s.IsSet() {
-			due, _ = s.next(c.lastMet(now)) // a timetable that cannot be read has no time to keep
-		}
-		due, s.Owed = earliestSet(due, s.Owed), time.Time{}
+		due := c.dueSoFar(now)
+		s.Owed = time.Time{}
 		if t.IsSet() && (c.hasFailed() || t.Cron == s.Cron && t.Every == s.Every && due.Before(now) && !c.Hold.Active(now)) {
 			s.owe(due)
 		}
@@ -98,6 +95,14 @@ func (c *Circuit) scheduleWith(t Timetable, grace time.Duration, now time.Time) 
 	}
 	s.Timetable, s.Grace = t, grace
 	return s
+}
+
+// dueSoFar gives the time that the present schedule waits for, or zero.
+func (c *Circuit) dueSoFar(now time.Time) (due time.Time) {
+	if c.Schedule.IsSet() {
+		due, _ = c.Schedule.next(c.lastMet(now)) // a timetable that cannot be read has no time to keep
+	}
+	return earliestSet(due, c.Schedule.Owed)
 }
 
 // scheduleAfter gives the schedule as a call leaves it.
@@ -154,7 +159,7 @@ func (op *SetSchedule) apply(ev *Event, now time.Time) {
 type RemoveSchedule struct {
 	Caller
 	Crontab string
-	Reset   bool // no other line can call the circuit, so its outage would never end
+	Reset   bool // its outage or its miss would otherwise never end
 }
 
 func (op *RemoveSchedule) apply(ev *Event, now time.Time) {
@@ -162,7 +167,11 @@ func (op *RemoveSchedule) apply(ev *Event, now time.Time) {
 		return
 	}
 	c := ev.edit(now)
-	c.Schedule, c.Job.Crontab, c.Job.Number = Schedule{}, "", 0
+	var owed time.Time
+	if c.hasFailed() && !op.Reset { // the line may come back, or have only moved
+		owed = c.dueSoFar(now)
+	}
+	c.Schedule, c.Job.Crontab, c.Job.Number = Schedule{Owed: owed}, "", 0
 	if op.Reset {
 		(&Reset{Manual: Manual{Caller: op.Caller}, SpareHeld: true}).reset(ev, ReasonLineGone, now)
 	}

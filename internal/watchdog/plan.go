@@ -202,7 +202,9 @@ func (p *plan) removal(c *breaker.Circuit) (_ *breaker.RemoveSchedule, why strin
 	if why = p.unwatched[c.Name]; why != "" {
 		return &breaker.RemoveSchedule{Crontab: c.Schedule.Crontab}, why
 	}
-	return &breaker.RemoveSchedule{Crontab: c.Schedule.Crontab, Reset: breaker.IsLineName(c.Name)}, breaker.ReasonLineGone
+	// Others may still call a circuit that the user has named, so its outage stays. A miss is of this line alone.
+	resets := breaker.IsLineName(c.Name) || c.Incident.Kind == breaker.Overdue
+	return &breaker.RemoveSchedule{Crontab: c.Schedule.Crontab, Reset: resets}, breaker.ReasonLineGone
 }
 
 func isDeleted(path string) bool {

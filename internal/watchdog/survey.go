@@ -160,12 +160,20 @@ func (s *survey) describe(tab *jobs.Crontab) {
 		case job.HasCircuit && job.Warning == nil:
 			note("not watched: "+job.Unwatched, false)
 		case s.allStores && !tab.IsUnderCb(job.Line) && !strings.Contains(job.Command, "cb watchdog"):
-			note("a new job is outside cb; cb setup covers it", true)
+			note("a new job is outside cb; "+outsideAdvice(tab.NamesCb), true)
 		}
 	}
 	if isWatched {
 		s.found(Finding{Watches: &tab.Key})
 	}
+}
+
+// outsideAdvice says how a job comes under cb. Setup leaves alone a table that names cb already.
+func outsideAdvice(namesCb bool) string {
+	if namesCb {
+		return "put cb's SHELL line first, and write CB_SHELL for any other SHELL"
+	}
+	return "cb setup covers it"
 }
 
 // inspect gives the trouble of the store itself, and reports any other.

@@ -21,7 +21,22 @@ type memo struct {
 	Users      []string // in a pass over a whole host: who has a job in it
 	IsWatched  bool     // one of its lines is
 	NamesCb    bool
+	Jobs       jobCount
 	Notes      []uint32 // the lines that have had theirs, sorted
+}
+
+// jobCount is how many of a crontab's jobs have cb for their shell, and how many have another.
+type jobCount struct{ Inside, Outside int }
+
+func countJobs(tab *jobs.Crontab) (count jobCount) {
+	for _, line := range tab.Lines {
+		if line.IsJob && tab.IsUnderCb(line) {
+			count.Inside++
+		} else if line.IsJob {
+			count.Outside++
+		}
+	}
+	return count
 }
 
 // hostKey has a memo once there has been a pass over the whole host.
@@ -63,7 +78,7 @@ func (p *pass) load(sources []string, system bool) (tables []jobs.Table) {
 
 // compare finds the trouble of a crontab, and begins its new memo.
 func (p *pass) compare(tab *host.Crontab, mustBeRead bool) {
-	m := &memo{Key: tab.Key, Title: tab.Title(), Users: tab.Users, NamesCb: tab.NamesCb}
+	m := &memo{Key: tab.Key, Title: tab.Title(), Users: tab.Users, NamesCb: tab.NamesCb, Jobs: countJobs(tab.Crontab)}
 	if filepath.IsAbs(tab.Key) || tab.InSpool {
 		m.Path, _ = filepath.Abs(tab.Name)
 	}
@@ -75,13 +90,16 @@ func (p *pass) compare(tab *host.Crontab, mustBeRead bool) {
 		m = new(*before)
 		m.Key = tab.Key
 	case stopped != "" && (before.IsWatched || tab.NamesCb && tab.Ignored == nil):
-		t.Text, m.IsWatched, m.NamesCb = m.Title+": "+stopped, before.IsWatched, before.NamesCb
+		t.Text, m.IsWatched, m.NamesCb, m.Jobs = m.Title+": "+stopped, before.IsWatched, before.NamesCb, before.Jobs
 	case stopped == "" && tab.Strangers != nil:
 		t.Text = m.Title + ": the lines of " + strings.Join(tab.Strangers, " and ") + " are not watched, because cb knows only the users in /etc/passwd"
 	case before.IsWatched && len(tab.Lines) == 0:
 		t.Text, t.IsOnce = m.Title+" is gone or empty, so its jobs no longer run", true
 	case before.IsWatched && before.NamesCb && !tab.NamesCb:
 		t.Text, t.IsOnce = m.Title+" no longer has cb for its shell, so its jobs are not watched", true
+	case before.IsWatched && m.Jobs.Inside < before.Jobs.Inside && m.Jobs.Outside > before.Jobs.Outside:
+		t.IsOnce = true
+		t.Text = m.Title + " no longer has cb for the shell of " + human.Plural(m.Jobs.Outside, "job") + ", which cb cannot watch\nhint: " + outsideAdvice(true)
 	}
 	p.troubles, p.seen[m.Key], tab.Lines = append(p.troubles, t), m, nil
 }

@@ -144,6 +144,31 @@ func TestACrontabThatStopsIsToldOnce(t *testing.T) {
 	}
 }
 
+func TestASecondShellThatTakesJobsFromCbIsToldOnce(t *testing.T) {
+	w := watch(rig.New(t))
+	const outside = "SHELL=/bin/sh\n@yearly outside\n"
+	w.Write("tab", w.table()+"@yearly CB_NAME=other true\n")
+	w.pass(0).isWell()
+	w.Write("tab", w.table()+"@yearly CB_NAME=other true\n"+outside)
+	w.pass(0).isWell()
+	w.Write("tab", w.table()+outside+"@yearly CB_NAME=other true\n")
+	w.pass(0).tells("no longer has cb for the shell of 2 jobs")
+	w.pass(0).isWell()
+}
+
+func TestAMissEndsWithItsLine(t *testing.T) {
+	r := rig.New(t)
+	pager := r.WebPager()
+	for _, table := range []string{"@yearly cb run -n job --schedule 1ms --grace 0 true\n", "@yearly other\n"} {
+		r.Write("tab", table)
+		for range 2 {
+			r.CB("watchdog", "--alert", pager.Webhook, "tab").Exits(0)
+		}
+	}
+	pager.Got("overdue reset")
+	rig.Equal(t, "an outage goes on", strings.Contains(r.CB("report", "job").Exits(0).Printed.String(), "ongoing"), false)
+}
+
 func TestADeletedCrontabIsToldOnce(t *testing.T) {
 	rig.OnEachStore(t, func(r *rig.Rig) {
 		w := watch(r)
