@@ -79,7 +79,9 @@ func (s *stock) String() string {
 	const maxNamed = 5
 	lost := slices.DeleteFunc(slices.Sorted(maps.Keys(s.hasRecord)), func(name string) bool { return s.hasRecord[name] })
 	circuits := human.Plural(max(len(lost), s.badRecords), "circuit")
-	if s.remains.Unreadable > 0 {
+	if s.remains.Unreadable > 0 && len(lost)+s.badRecords == 0 {
+		circuits = "an unknown number of circuits"
+	} else if s.remains.Unreadable > 0 {
 		circuits = "at least " + circuits
 	}
 	kept := len(s.hasRecord) - len(lost)

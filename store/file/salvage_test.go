@@ -16,6 +16,7 @@ import (
 
 	"cb/internal/breaker"
 	"cb/store"
+	"cb/store/internal/pages"
 	"cb/store/internal/wire"
 	"cb/store/storetest"
 )
@@ -157,4 +158,11 @@ func TestTheDamagedFileOfANewerCbIsLeftAlone(t *testing.T) {
 	must(t, os.WriteFile(path, data, 0o600))
 	failsWith(t, open(t, path).Run(t.Context(), "a"), "newer cb")
 	storetest.Equal(t, "unchanged", bytes.Equal(read(t, path), data), true)
+}
+
+func TestAPageThatCannotBeReadIsNotToldAsNoLoss(t *testing.T) {
+	s := stock{remains: &pages.Remains{Unreadable: 1}}
+	if got := s.String(); !strings.Contains(got, "lost an unknown number of circuits") {
+		t.Errorf("the warning says %q", got)
+	}
 }
