@@ -119,7 +119,7 @@ func (src Source) Load(command Commands, circuit Circuit) (*Settings, error) {
 // Settings is Load, for a file that has been read.
 func (f *File) Settings(flags Flags, command Commands, circuit Circuit) (*Settings, error) {
 	return f.orLastGood(func(f *File) (*Settings, error) {
-		if !circuit.Line && f.lacksNewTable(circuit.Name) {
+		if !circuit.Line && f.lacksNewTable(circuit) {
 			return nil, f.mistake // the job would run without its lock
 		}
 		s, err := f.settings(flags, circuit)

@@ -95,14 +95,15 @@ func readPrivate(path string) []byte {
 	return data
 }
 
-// lastGood gives the copy to go by in place of a file that has this mistake, or nil.
+// lastGood gives the copy to go by in place of a file that has this mistake, or nil. A file with no
+// data is one that could not be read.
 func (f *File) lastGood(mistake error) *File {
-	if f.data == nil || f.mistake != nil {
+	if f.mistake != nil {
 		return nil
 	}
 	path, err := f.copyPath()
 	data := readPrivate(path)
-	if err != nil || data == nil || bytes.Equal(data, f.data) || f.Mistakes() == nil { // then a flag is to blame
+	if err != nil || data == nil || bytes.Equal(data, f.data) || f.data != nil && f.Mistakes() == nil { // then a flag is to blame
 		return nil
 	}
 	good, err := f.source.parse(f.path, data, func(string) bool { return true })
@@ -116,8 +117,8 @@ func (f *File) lastGood(mistake error) *File {
 // orLastGood works out settings from the file or, if a mistake in it prevents that, from its copy.
 func (f *File) orLastGood(from func(*File) (*Settings, error)) (*Settings, error) {
 	s, err := from(f)
-	if err == nil {
-		return s, nil
+	if err == nil || f.data == nil {
+		return s, err
 	}
 	if good := f.lastGood(err); good != nil {
 		if s, copyErr := from(good); copyErr == nil {
@@ -128,17 +129,27 @@ func (f *File) orLastGood(from func(*File) (*Settings, error)) (*Settings, error
 }
 
 // lacksNewTable reports whether this is a copy, and the file itself has a table for the circuit
-// that the copy lacks. That file may not parse, so it goes by the lines that look like headers.
-func (f *File) lacksNewTable(name string) bool {
-	if _, has := f.circuits[name]; has || f.mistake == nil {
+// that the copy lacks. That file may not parse, so it goes by the lines that look like headers. A
+// pattern's table counts only if it has a lock, since one such as "*" would stop every job.
+func (f *File) lacksNewTable(circuit Circuit) bool {
+	if f.mistake == nil {
 		return false
 	}
+	isNew := func(table string) bool {
+		_, has := f.circuits[table]
+		return !has && circuit.takes(table)
+	}
+	var table string
 	for line := range strings.Lines(string(f.data)) {
-		header, _, _ := strings.Cut(strings.TrimSpace(line), "]")
-		if _, table, _ := strings.Cut(header, "."); strings.HasPrefix(header, "[") && strings.Trim(table, "\"'“” \t") == name {
+		line = strings.TrimSpace(line)
+		if header, _, _ := strings.Cut(line, "]"); strings.HasPrefix(header, "[") {
+			header = strings.Trim(header, "[ \t")
+			table = strings.Trim(header[strings.IndexAny(header, ". ")+1:], "\"'“”. \t") // the first word may be misspelt, or left out
+		}
+		if isNew(table) && (table == circuit.Name || strings.HasPrefix(line, "lock") || strings.HasPrefix(canonical(line), "no-overlap")) {
 			return true
 		}
 	}
-	broken, _ := f.source.parse(f.path, f.data, func(table string) bool { return table == name })
+	broken, _ := f.source.parse(f.path, f.data, func(table string) bool { return table == circuit.Name && isNew(table) })
 	return len(broken.names) > 0
 }

@@ -86,18 +86,22 @@ func (src Source) open(wanted func(circuit string) bool) (*File, error) {
 	if err == nil {
 		data, err = readLimited(path.text)
 	}
+	f := &File{source: src, path: path}
 	switch {
 	case named && IsURL(path.text):
 		return nil, hint.With(path.errorf("is not a file"), "a server's URL goes after --store")
-	case err != nil && named:
+	case err != nil && named && isAbsent(path.text, err):
 		return nil, fmt.Errorf("%s: %w", path.place(), err)
 	case err != nil && isAbsent(path.text, err):
 		path.text += " (not found)"
 		return &File{source: src, path: path}, nil
+	case err != nil && named:
+		err = fmt.Errorf("%s: %w", path.place(), err)
 	case err != nil:
-		return nil, fmt.Errorf("the config file: %w", err)
+		err = fmt.Errorf("the config file: %w", err)
+	default:
+		f, err = src.parse(path, data, wanted)
 	}
-	f, err := src.parse(path, data, wanted)
 	if _, overridden := src.chosen(Store, "CB_STORE"); err == nil && !overridden {
 		err = f.checkServer()
 	}

@@ -93,6 +93,16 @@ func TestABrokenConfigFileSwitchesNothingOff(t *testing.T) {
 	r.CB("-c", "CB_NAME=line false").Exits(1).Says(2, "config.toml:1", "last copy")
 	r.CB("run", "--threshold", "x", "true").Exits(125)
 
+	for table, code := range map[string]int{
+		"[circuit.'db/*']\nno-overlap = true": 125, "[db/a]": 125, "[circuit db/a]": 125, "[circuit.'db/*']": 0, "[circuit.'web/*']\nlock = 'a'": 0,
+	} {
+		r.Write(path, good+table+"\ntimeout = 2h\n")
+		r.CB("run", "-n", "db/a", "true").Exits(code)
+	}
+	r.Write(path, good+strings.Repeat("#", 1<<20))
+	r.Job("--store state.db", "true").Exits(9).Says(2, "larger than 1 MiB", "last copy")
+	r.CB("config").Exits(125)
+
 	copies, _ := filepath.Glob(r.Path(".local/state/cb/config-*"))
 	must(t, os.Chmod(copies[0], 0o640))
 	r.CB("run", "-n", "other", "true").Exits(125)
