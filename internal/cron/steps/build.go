@@ -204,7 +204,9 @@ func (b *builder) call(n *node, call *syntax.CallExpr, sc scope) {
 	if n.isExit && strings.Trim(b.textOf(spanOf(call.Args[len(call.Args)-1])), `"`) == "$?" {
 		n.exitCode = ""
 	}
-	if n.isRelay && sc.readsErrors {
+	if sc.readsErrors && (n.name == "logger" || n.name == "systemd-cat") {
+		b.UsesSyslog = true
+	} else if sc.readsErrors && n.isRelay {
 		b.noteRelayed(words, sc)
 	}
 	if strings.Contains(n.name, unknown) {

@@ -24,7 +24,8 @@ type Line struct {
 	// Unseen names what keeps cb from following the steps, such as "eval". It is "" if cb follows them.
 	Unseen string
 
-	Logs []Log // the files that stderr goes to
+	Logs       []Log // the files that stderr goes to
+	UsesSyslog bool  // it is piped into logger or systemd-cat
 
 	IsPeriodic bool // it uses date or RANDOM, so its guard may say no for a long time on purpose
 	IsWorker   bool // it asks whether a process is running, so what it starts may be meant to run for ever

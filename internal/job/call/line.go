@@ -111,6 +111,9 @@ func (w *lineWatch) keepCause() (scripts string) {
 			w.output.Note(fmt.Appendf(nil, "(the disk of %s is full)\n", w.logs[i].Path))
 		}
 	}
+	if w.Line.UsesSyslog {
+		w.output.Note([]byte("(the line sends its errors to the system's log)\n"))
+	}
 	_, parts := w.scanner.Found()
 	var names []string
 	for i, part := range parts {

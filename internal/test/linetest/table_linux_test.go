@@ -226,6 +226,8 @@ func TestTheCauseIsFoundWhereverItGoes(t *testing.T) {
 		{line: `broken 2>>${UNSET:-${HOME:-none}}/err`, verdict: failure, kept: "/home/err"},
 		{line: `broken 2>&1 | tee -a app.log >/dev/null`, verdict: hidden, kept: "no route", notKept: "yesterday"},
 		{line: `broken 2>&1 | tee copy | tee >>app.log`, verdict: hidden, kept: "no route", notKept: "yesterday"},
+		{line: `broken 2>&1 | logger -t job`, verdict: hidden, kept: "the system's log"},
+		{line: `broken | logger`, verdict: hidden, kept: "no route", notKept: "the system's log"},
 		{line: `broken | tee out >/dev/null`, verdict: hidden, notKept: "partial"},
 		{line: `broken 2>&1 | sort >out`, verdict: hidden, notKept: "partial"},
 		{line: `. ./app.env; broken 2>>$DIR/err`, verdict: failure, kept: "no route"},
