@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -23,10 +24,18 @@ func (s *Setup) anacronJobs() (found []anacronJob) {
 	}
 	text, _ := readFile(anacrontab) // many hosts have none
 	job := regexp.MustCompile(`^\s*((?:\d+|@\w+)\s+\d+\s+\S+)\s+(.*\S)`)
+	var joined string
+	var first int
 	for i, line := range split(string(text)) {
-		if parts := job.FindStringSubmatch(line); parts != nil {
-			found = append(found, anacronJob{i + 1, strings.Join(strings.Fields(parts[1]), " "), parts[2]})
+		first = cmp.Or(first, i+1)
+		line, goesOn := strings.CutSuffix(strings.TrimSuffix(line, "\n"), `\`)
+		if joined += line; goesOn {
+			continue
 		}
+		if parts := job.FindStringSubmatch(joined); parts != nil {
+			found = append(found, anacronJob{first, strings.Join(strings.Fields(parts[1]), " "), parts[2]})
+		}
+		joined, first = "", 0
 	}
 	return found
 }

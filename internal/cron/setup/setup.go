@@ -18,6 +18,7 @@ import (
 	"cb/internal/cron/crontab"
 	"cb/internal/cron/daemon"
 	"cb/internal/cron/jobs"
+	"cb/internal/hint"
 	"cb/internal/host"
 )
 
@@ -119,6 +120,9 @@ func (s *Setup) Cover() (_ *Plan, err error) {
 			covered[t.OwnerOf(line)] = covered[t.OwnerOf(line)] || line.IsJob && s.reader.IsUnderCb(line)
 		}
 	}
+	if err := s.checkConfigIsRead(tables); err != nil {
+		return nil, err
+	}
 	for _, user := range users {
 		if covered[user.Name] || user.ID == 0 {
 			if err := checkRunnable(s.cb, user.User); err != nil {
@@ -196,6 +200,23 @@ func (s *Setup) planFolder(user account.User) {
 	if path := config.HostFolder(user.ID); config.NeedsHostFolder(user) {
 		s.change(Change{What: "make " + path + " for the state of " + user.Name, folder: filepath.Dir(path), do: func() error { return host.MakeFolder(user) }})
 	}
+}
+
+// checkConfigIsRead refuses a --config that only the watchdog would get. The caller's jobs would have
+// no destination, and fail unheard.
+func (s *Setup) checkConfigIsRead(tables []*table) error {
+	path, _ := filepath.Abs(s.Source.Path())
+	usual := config.Source{Getenv: s.Source.Getenv}.Path()
+	isRead := path == usual
+	for _, t := range tables {
+		for _, line := range t.after.Lines {
+			isRead = isRead || line.IsJob && t.OwnerOf(line) == s.me.Name && line.Getenv("CB_CONFIG") == path
+		}
+	}
+	if isRead || !s.Source.Flags.Has(config.FileFlag) {
+		return nil
+	}
+	return hint.With(errors.New("cron's jobs would not read this --config"), "move the file to %s, or write CB_CONFIG=%s at the top of your crontab", usual, path)
 }
 
 func (s *Setup) planConfig() error {

@@ -41,7 +41,7 @@ func printedBy(p *rig.Process) string { return p.Exits(0).Printed.String() }
 
 func TestSetupCoversAHostAndUndoGivesItBack(t *testing.T) {
 	h := withJobs(sandbox.New(t))
-	h.Write("/etc/anacrontab", "1\t5\tdaily\trun-parts /etc/cron.daily\n", 0o644)
+	h.Write("/etc/anacrontab", "1\t5\tdaily\trun-parts \\\n/etc/cron.daily\n", 0o644)
 	before, pager := tablesOf(h), h.WebPager()
 	setup := h.Sh("umask 077; cb setup --yes --alert " + pager.Webhook + " --ping " + h.WebPager().Webhook)
 	rig.AlertHas(t, printedBy(setup), "change deploy's crontab", "+ CB_SHELL=/bin/bash", "write: 1 5 daily "+sandbox.Binary+" -c 'run-parts /etc/cron.daily'", "Sent a test")
@@ -66,6 +66,16 @@ func TestSetupCoversAHostAndUndoGivesItBack(t *testing.T) {
 	rig.Equal(t, "the tables after undo", tablesOf(h), before)
 	rig.AlertHas(t, h.Stdout("cb status"), "feed")
 	pager.Got("test")
+}
+
+func TestSetupTakesOnlyAConfigFileThatTheJobsRead(t *testing.T) {
+	shop := withJobs(sandbox.New(t)).As("shop")
+	shop.Write("my.toml", "", 0o600)
+	before := filesOf(shop)
+	shop.Sh("cb setup --yes --config my.toml").Exits(125).Says(2, "would not read", "CB_CONFIG=/home/shop/my.toml")
+	rig.Equal(t, "the files", filesOf(shop), before)
+	shop.Crontab("CB_CONFIG=/home/shop/my.toml\n" + shopsTable)
+	rig.AlertHas(t, shop.Stdout("cb setup --yes --config my.toml; crontab -l"), "watchdog --config /home/shop/my.toml")
 }
 
 func TestSetupByAUser(t *testing.T) {
