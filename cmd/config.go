@@ -31,6 +31,9 @@ Then show what is set for a circuit, or for any that has no table, and where.`,
   cb config --config new.toml`,
 		ValidArgsFunction: a.completeName,
 		RunE: func(c *cobra.Command, args []string) error {
+			if a.user == "" && len(args) == 1 && c.ArgsLenAtDash() < 0 && !breaker.IsPattern(args[0]) && !a.flags.Has(config.FileFlag) {
+				a.user = a.otherOwner(args[0])
+			}
 			if a.user != "" {
 				return a.configOfUser(c, args, all)
 			}
@@ -46,6 +49,16 @@ Then show what is set for a circuit, or for any that has no table, and where.`,
 	}
 	c.Flags().BoolVar(&all, "all", false, "show the defaults too")
 	return c
+}
+
+// otherOwner gives "" unless root asks about a circuit of a whole host that is surely another user's.
+func (a *app) otherOwner(name string) string {
+	if view, _ := a.hostView([]string{name}); view != nil { // a mistake in root's file is told later
+		if owner, _ := view.Owner(); owner != nil && owner.ID != 0 {
+			return owner.Name
+		}
+	}
+	return ""
 }
 
 func (a *app) configOfUser(c *cobra.Command, args []string, all bool) error {

@@ -84,6 +84,7 @@ func (a *app) try(name string, force bool) error {
 	job.Args[0], job.Stdin = job.Path, strings.NewReader(stdin)
 	job.Stdout, job.Stderr = shown{os.Stdout, user}, shown{os.Stderr, user}
 
+	syscall.Umask(0o022) // cron's. With the caller's, the job could make a file that its next run cannot use.
 	stopped := a.signals.Watch()
 	if err := job.Start(); err != nil {
 		return err

@@ -183,6 +183,15 @@ func (v *View) Line() (*User, *crontab.Line, error) {
 	return nil, nil, cmp.Or(err, client.ErrUnknown)
 }
 
+// Owner finds whose the one circuit is that the view names. It gives nil if nobody has it.
+func (v *View) Owner() (*User, error) {
+	owners, err := v.owners(Names, nil)
+	for user := range owners {
+		return user, nil
+	}
+	return nil, err
+}
+
 // owners gives each user the words that are meant for them. A pattern is meant for all who have
 // such a circuit. A name means root's if root has it, and otherwise must be only one user's.
 // Beside a result, the error names those who could not be asked.

@@ -11,11 +11,11 @@ import (
 
 func TestTryRunsALineAsCronWould(t *testing.T) {
 	h := newHost(t)
-	h.deploy.Write("look", `id -un; pwd; echo "$PATH $COLOUR ${MINE-unset} ${CB_TRY-unset}"; cat; echo said >&2; exit 4`, 0o755)
+	h.deploy.Write("look", `id -un; pwd; umask; echo "$PATH $COLOUR ${MINE-unset} ${CB_TRY-unset}"; cat; echo said >&2; exit 4`, 0o755)
 	h.deploy.Crontab(underCb + "COLOUR=red\n@yearly CB_NAME=look sh look%one%two\n@monthly CB_NAME=look echo second\n")
 	for _, user := range []*sandbox.Host{h.Host, h.deploy} {
-		user.With("MINE=1").WithInput(strings.NewReader("the caller's")).Sh("cd /tmp && cb try look").
-			Exits(4).Prints("deploy\n/home/deploy\n/usr/bin:/bin red unset unset\none\ntwo\n")
+		user.With("MINE=1").WithInput(strings.NewReader("the caller's")).Sh("cd /tmp && umask 077 && cb try look").
+			Exits(4).Prints("deploy\n/home/deploy\n0022\n/usr/bin:/bin red unset unset\none\ntwo\n")
 	}
 	has(t, h.Stdout("cb status --prometheus look"), `cb_consecutive_failures{circuit="look",owner="deploy"} 2`)
 	has(t, h.Stdout("cb logs look"), "said")
@@ -36,6 +36,8 @@ func TestRootSeesAUsersSettingsAndCrontab(t *testing.T) {
 	h.deploy.Crontab(underCb + "@yearly CB_NAME=job true\n")
 	h.deploy.Sh(`mkdir -p .config/cb && printf '[circuit.job]\ntimeout = "7h"\n' >.config/cb/config.toml`).Exits(0)
 	has(t, h.CB("config", "--user", "deploy", "job").Exits(0).Printed.String(), "7h")
+	h.deploy.Stdout("cb -c 'CB_NAME=job true'")
+	has(t, h.Stdout("cb config job"), "7h", "/home/deploy/")
 	has(t, h.Stdout("cb crontab --json --user deploy"), `"circuit":"job"`)
 }
 
