@@ -40,7 +40,7 @@ linters:
           files: ["**/internal/job/{proc,match}/*.go", "!$test"]
           list-mode: lax
           deny: [{ pkg: cb/, desc: see docs/architecture.md }]
-          allow: [cb/internal/hint, cb/internal/human, cb/internal/breaker, cb/internal/job/match, cb/internal/job/secret]
+          allow: [cb/internal/hint, cb/internal/human, cb/internal/breaker, cb/internal/job/secret]
         client: # gives values, and no sentences
           files: ["**/internal/client/*.go", "!$test"]
           list-mode: lax

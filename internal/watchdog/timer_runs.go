@@ -2,6 +2,7 @@ package watchdog
 
 import (
 	"context"
+	"io"
 	"slices"
 	"time"
 
@@ -81,10 +82,15 @@ func (p *timerPass) judge(t watched, r *timers.Run, next time.Time) breaker.Judg
 	if rules == nil || result.Outcome != breaker.Success {
 		return result
 	}
-	line, found, err := t.Service.Search(r, next, rules)
+	text, err := t.Service.Printed(r, next)
 	if err != nil {
 		p.warn(err)
 	}
+	search := rules.Search()
+	stream := search.Stream(false)
+	_, _ = io.WriteString(stream, text) // it takes anything
+	stream.Close()
+	line, found := search.Result(t.Service.Secrets)
 	if found {
 		result.Outcome, result.Reason = breaker.Failure, breaker.BadOutput
 	}

@@ -2,7 +2,6 @@ package timers
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"cb/internal/human"
-	"cb/internal/job/match"
 	"cb/internal/job/secret"
 )
 
@@ -23,23 +21,17 @@ func (s *Service) Output(r *Run, next time.Time, limit int) (text string, cut bo
 	if lines == nil {
 		lines = t.systemds
 	}
-	text = s.secrets().Text(inOrder(lines))
+	text = s.Secrets().Text(inOrder(lines))
 	if cut = len(text) > limit || t.room < 0; t.room < 0 { // the margin may begin with half of a secret
 		text = text[min(len(text), secret.Margin):]
 	}
 	return human.Tail(text, limit), cut, err
 }
 
-// Search gives the first line of a run's output that the rules forbid, with the service's secrets masked.
-func (s *Service) Search(r *Run, next time.Time, rules *match.Rules) (line string, found bool, _ error) {
-	const searched = 16 << 20 // bytes, at the end
-	t, err := s.transcript(r, next, searched)
-	search := rules.Search()
-	stream := search.Stream(false)
-	_, _ = io.WriteString(stream, inOrder(t.own)) // it takes anything
-	stream.Close()
-	line, found = search.Result(s.secrets)
-	return line, found, err
+// Printed gives what a run's last attempt wrote, or the last 16 MiB of that. Nothing in it is masked.
+func (s *Service) Printed(r *Run, next time.Time) (string, error) {
+	t, err := s.transcript(r, next, 16<<20)
+	return inOrder(t.own), err
 }
 
 func (s *Service) transcript(r *Run, next time.Time, room int) (transcript, error) {
@@ -87,8 +79,8 @@ func inOrder(lines []string) string {
 	return b.String()
 }
 
-// secrets are those in the service's variables, its files of variables and its commands.
-func (s *Service) secrets() *secret.Set {
+// Secrets are those in the service's variables, its files of variables and its commands.
+func (s *Service) Secrets() *secret.Set {
 	var variables []string
 	for _, pattern := range s.environmentFiles {
 		names, _ := filepath.Glob(pattern)

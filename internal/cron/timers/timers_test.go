@@ -246,5 +246,5 @@ func TestTheSecretsOfAService(t *testing.T) {
 		"EnvironmentFiles": {file + " (ignore_errors=no)", "/missing (ignore_errors=yes)"},
 		"ExecStart":        {"{ path=dump ; argv[]=dump it's --password=hunter22 ; ignore_errors=no ; pid=0 }"},
 	}, breaker.Moment{})
-	equal(t, "the masked text", service.secrets().Text("two words, second-line, database, C.UTF-8, with a space, hunter22"), "***, ***, database, C.UTF-8, ***, ***")
+	equal(t, "the masked text", service.Secrets().Text("two words, second-line, database, C.UTF-8, with a space, hunter22"), "***, ***, database, C.UTF-8, ***, ***")
 }
