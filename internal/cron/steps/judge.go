@@ -244,7 +244,8 @@ func (r *replay) step(n *node, final int, isLast bool) status {
 func (r *replay) weigh(n *node, s status) status {
 	// bash and ash give 1 for a redirection that fails, which is no answer of the command's.
 	hasRun := s.code == 0 || r.shell.family == dash || !slices.ContainsFunc(n.opens, func(f file) bool { return !f.canOpen() })
-	isBusy := n.isLock && s.code == n.busyCode && (n.kind == question || r.Helped && r.reports[0] != nil && r.reports[-n.id] == nil)
+	hasNoJob, isJobUnstarted := n.locked == span{}, r.Helped && r.reports[0] != nil && r.reports[-n.id] == nil
+	isBusy := n.isLock && s.code == n.busyCode && (hasNoJob || isJobUnstarted)
 	isNo := slices.Contains(n.noes, s.code) || n.isByPlace && s.code > 0 && s.code < breaker.CodeNotExecutable
 	switch {
 	case hasRun && isBusy:

@@ -1,10 +1,8 @@
 package steps
 
 import (
-	"cmp"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -51,53 +49,6 @@ type command struct {
 	locked  span   // the first word of what a flock runs, if cb can tell when that starts
 	isCode  bool   // that word is the argument of flock -c
 	opens   []file // what the shell or flock must open before it runs
-}
-
-// wrapper knows the programs that run the rest of their arguments. It gives the letters of the options
-// that take a value, and how many words follow its options.
-func wrapper(name string) (valued string, operands int, isWrapper bool) {
-	switch name {
-	case "nohup", "setsid", "chronic", "cronic", "busybox", "run-one", "nocache", "eatmydata", "command", "exec":
-		return "", 0, true
-	case "chrt", "taskset":
-		return "", 1, true
-	case "env":
-		return "uCS", 0, true
-	case "nice", "ionice":
-		return "cn", 0, true
-	case "timeout":
-		return "sk", 1, true
-	case "flock":
-		return "wE", 1, true
-	case "time":
-		return "fo", 0, true
-	case "stdbuf":
-		return "ioe", 0, true
-	case "sudo", "doas", "runuser":
-		return "ugGCDhpRrtTU", 0, true
-	}
-	return "", 0, false
-}
-
-// wrapped gives the index of the command that the first word wraps, or 0.
-func wrapped(words []string) int {
-	name := path.Base(words[0])
-	valued, operands, isWrapper := wrapper(name)
-	i := 1
-	for ; i < len(words) && strings.HasPrefix(words[i], "-"); i++ {
-		option := words[i]
-		takesValue := slices.Contains([]string{"--wait", "--timeout", "--conflict-exit-code", "--user", "--signal", "--kill-after", "--adjustment"}, option)
-		if takesValue || !strings.HasPrefix(option, "--") && strings.IndexAny(option, valued) == len(option)-1 {
-			i++
-		}
-	}
-	for i += operands; i < len(words) && (name == "env" || name == "sudo") && strings.Contains(words[i], "="); {
-		i++
-	}
-	if !isWrapper || i >= len(words) || name == "command" && hasOption(words[:i], "vV") {
-		return 0
-	}
-	return i
 }
 
 // classify goes by the words of a program that wraps no other.
@@ -173,23 +124,6 @@ func shortQuestion(words []string) string {
 		return strings.ReplaceAll(name, unknown, "")
 	}
 	return strings.TrimSpace(name + " " + subject)
-}
-
-// givesUp reports whether the options of a flock make it exit when the lock is taken, and with which code.
-func givesUp(options []string) (code int, does bool) {
-	value := "1"
-	for i, option := range options {
-		name, given, _ := strings.Cut(option, "=")
-		if hasOption(options[i:i+1], "E") {
-			name, given, _ = strings.Cut(option, "E")
-			value = cmp.Or(given, options[min(i+1, len(options)-1)])
-		} else if strings.HasPrefix(name, "--conflict") {
-			value = cmp.Or(given, options[min(i+1, len(options)-1)])
-		}
-		does = does || hasOption([]string{name}, "nw") || slices.Contains([]string{"--nonblock", "--nonblocking", "--nb", "--wait", "--timeout"}, name)
-	}
-	code, err := strconv.Atoi(value)
-	return code, does && err == nil
 }
 
 // settleKinds gives each step the kind that it has in its place.

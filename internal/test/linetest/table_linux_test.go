@@ -178,6 +178,7 @@ func TestLocks(t *testing.T) {
 		{line: `flock -n -E 0 ../taken job`, verdict: overlap},
 		{line: `flock -nE99 ../taken job`, verdict: overlap},
 		{line: `flock --nb --conflict-exit-code=99 lock code 99`, verdict: "failure 99"},
+		{line: `flock -n lock grep -q absent app.log`, verdict: "failure 1"},
 		{line: `flock -n -E 0 lock job`, verdict: success},
 		{line: `exec 9>>../taken; flock -n -E 0 9 && broken`, verdict: "failure 5"},
 	})
