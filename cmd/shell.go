@@ -106,6 +106,9 @@ func (a *app) lineCall(line string, shell []string) (_ *call.Call, err error) {
 	guarded.Line = steps.Parse(line, steps.ShellOf(shell, crontab.ShellProgram(shell), realProgram, os.Getenv), workingDirectory(), os.Getenv, time.Now())
 	guarded.Secrets = sync.OnceValue(func() *secret.Set {
 		secrets := secretsOf(shell)
+		for _, file := range guarded.Line.Sourced { // the set only guesses at these, where the parser knows
+			secrets.Source(file)
+		}
 		secrets.AddScript(line)
 		return secrets
 	})

@@ -89,7 +89,7 @@ func (b *builder) effect(words []string, env *environment) {
 		}
 	case ".", "source":
 		if name := env.resolve(words[min(1, len(words)-1)]); name != "" && b.quoted < 2 {
-			b.sourced, env.changes = append(b.sourced, name), append(env.changes, change{sourced: name})
+			b.Sourced, env.changes = append(b.Sourced, name), append(env.changes, change{sourced: name})
 		}
 	}
 }

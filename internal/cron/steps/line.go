@@ -24,18 +24,18 @@ type Line struct {
 	// Unseen names what keeps cb from following the steps, such as "eval". It is "" if cb follows them.
 	Unseen string
 
-	Logs       []Log // the files that stderr goes to
-	UsesSyslog bool  // it is piped into logger or systemd-cat
+	Logs       []Log    // the files that stderr goes to
+	UsesSyslog bool     // stderr is piped into logger or systemd-cat
+	Sourced    []string // the files that the line reads with . or source
 
 	IsPeriodic bool // it uses date or RANDOM, so its guard may say no for a long time on purpose
 	IsWorker   bool // it asks whether a process is running, so what it starts may be meant to run for ever
 
-	text    string
-	shell   Shell
-	root    *node
-	steps   []*node  // in the order of the text
-	sourced []string // the files that the line reads with . or source
-	nulls   []span   // each /dev/null that takes the errors of a step
+	text  string
+	shell Shell
+	root  *node
+	steps []*node // in the order of the text
+	nulls []span  // each /dev/null that takes the errors of a step
 
 	isOpaque   bool // a name may have become a function or an alias
 	noHelper   bool // cb itself might not start within the line

@@ -63,7 +63,7 @@ func (b *builder) unwrap(n *node, args []*syntax.Word, words []string, sc scope)
 		name, next := path.Base(words[0]), wrapped(words)
 		if name == "flock" && !n.isLock {
 			n.busyCode, n.isLock = givesUp(words[:cmp.Or(next, len(words))])
-			n.isLock = n.isLock && (next == 0 || mayRewrite && b.noteLock(n, args[next:], words[next-1:], sc))
+			n.isLock = n.isLock && (next == 0 && n.busyCode != 0 || next > 0 && mayRewrite && b.noteLock(n, args[next:], words[next-1:], sc))
 		}
 		if next == 0 || strings.HasPrefix(words[next], "-") {
 			return words
@@ -111,8 +111,8 @@ func (b *builder) noteLock(n *node, job []*syntax.Word, words []string, sc scope
 	return true
 }
 
-// isCommand reports whether a word stays one, and is code that can follow a &&, whatever the shell
-// fills in.
+// isCommand reports whether a word stays one, and is code that can follow a &&. So it must begin with
+// a program's name or path, as "job $A" and "$HOME/job" do.
 func (b *builder) isCommand(word *syntax.Word) bool {
 	maySplit := slices.ContainsFunc(word.Parts, func(part syntax.WordPart) bool {
 		switch part.(type) {
@@ -122,14 +122,14 @@ func (b *builder) isCommand(word *syntax.Word) bool {
 		return true
 	})
 	code := unquote(word.Parts, false, func(syntax.WordPart) string { return unknown })
-	fixed := strings.TrimSpace(strings.ReplaceAll(code, unknown, ""))
-	_, err := b.shell.parse(strings.ReplaceAll(code, unknown, "x"))
-	return !maySplit && err == nil && fixed != "" && fixed[0] != '#'
+	start := strings.TrimSpace(code)
+	file, err := b.shell.parse(strings.ReplaceAll(code, unknown, "x"))
+	return !maySplit && err == nil && len(file.Stmts) > 0 && (!strings.HasPrefix(start, unknown) || strings.HasPrefix(start, unknown+"/"))
 }
 
 // mayTrace reports whether a file that the line has sourced may have made the shell show its commands.
 func (b *builder) mayTrace() bool {
-	return slices.ContainsFunc(b.sourced, func(file string) bool {
+	return slices.ContainsFunc(b.Sourced, func(file string) bool {
 		for line := range strings.Lines(b.read(file)) {
 			code, _, _ := strings.Cut(line, "#")
 			if _, options, sets := strings.Cut(code, "set "); sets && traces(strings.Fields(strings.ReplaceAll(options, ";", " "))) {

@@ -8,6 +8,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
+const maxDepth = 4 // of scripts within arguments, as with sh -c or ssh
+
 // AddArgs notes the secrets that a command is given.
 func (s *Set) AddArgs(args []string) {
 	words := make([]word, len(args))
@@ -22,7 +24,7 @@ func (s *Set) AddArgs(args []string) {
 func (s *Set) AddScript(code string) { s.addScript(code, 0) }
 
 func (s *Set) addScript(code string, depth int) {
-	for _, words := range commandsOf(s.markFiles(code)) {
+	for _, words := range commandsOf(s.withPlaceholders(code, depth)) {
 		expanded := s.expandAll(words)
 		s.follow(expanded)
 		if s.addCommand(words, depth); !slices.Equal(expanded, words) {
@@ -32,7 +34,6 @@ func (s *Set) addScript(code string, depth int) {
 }
 
 func (s *Set) addCommand(words []word, depth int) {
-	const maxDepth = 4 // of scripts within arguments, as with sh -c or ssh
 	var isMySQL, isCurl bool
 	for i, w := range words {
 		before := ""

@@ -62,7 +62,7 @@ func isSecretName(name string) bool {
 
 // add notes a value that was given right after its lead.
 func (s *Set) add(lead, value string) {
-	if value == "" || isPath(value) {
+	if value = s.resolve(value); value == "" || isPath(value) {
 		return
 	}
 	if len(value) < shortest {

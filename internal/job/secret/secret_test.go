@@ -76,6 +76,13 @@ func TestASecretIsFollowedThroughVariablesAndFiles(t *testing.T) {
 		`PGPASSWORD=$(cat ~/pw) job`:                      true,
 		"mysql -p`cat $HOME/pw`":                          true,
 		`job --token "$(<~/pw)"`:                          true,
+		`PW=$(cat ~/pw); mysql -p$PW`:                     true,
+		`N=$(cat q.sql | mysql -phunter2x)`:               true,
+		`N=$(cat q.sql | xargs mysql -phunter2x)`:         true,
+		`PW=hunter2x; curl -u "$(whoami):$PW"`:            true,
+		`if ! . ~/inner; then exit; fi`:                   true,
+		`N=$(grep -c A app/.env) job "$(cat app/.env)"`:   false,
+		`TOKEN=$(grep other ~/pw) job`:                    false,
 		`job $OPTIONS`:                                    true,
 		`cd app && . ./short.env && job "$DB_PW"`:         false,
 		`NAME=$(cat ~/pw) job; find . ~/inner; bash -c a`: false,
@@ -91,7 +98,7 @@ func TestASecretIsFollowedThroughVariablesAndFiles(t *testing.T) {
 
 func TestExpansionsStaySmall(t *testing.T) {
 	s := InEnvironment([]string{"A=ab"})
-	s.AddScript(strings.Repeat("A=$A$A; ", 60) + "TOKEN=hunter2x")
+	s.AddScript(strings.Repeat("A=$A$A; ", 60) + "B=hunter2x; mysql -p$B")
 	if s.expanded > 2*mostExpanded || s.Text("hunter2x") != Mask {
 		t.Errorf("%d bytes were expanded, and the secret reads %s", s.expanded, s.Text("hunter2x"))
 	}
@@ -109,7 +116,7 @@ func TestArgumentsAreMaskedBeforeTheyAreQuoted(t *testing.T) {
 func FuzzScript(f *testing.F) {
 	f.Add("a 'b\\ \"c --key \\", "hunter2")
 	f.Add("curl -H İAuthorization:", "a b")
-	f.Add("A=$(cat ${%0}); cd a; . b; A=$A$A ${B:=c} $(<d) `cat e`", "")
+	f.Add("A=$(cat \x000); cd a; . b; A=$A$A ${B:=c} $(<d) `cat e`", "")
 	f.Fuzz(func(t *testing.T, code, value string) {
 		s := InEnvironment(nil)
 		s.ReadFiles(func(string) string { return code })
