@@ -141,15 +141,24 @@ func (f *File) lacksNewTable(circuit Circuit) bool {
 	}
 	var table string
 	for line := range strings.Lines(string(f.data)) {
-		line = strings.TrimSpace(line)
-		if header, _, _ := strings.Cut(line, "]"); strings.HasPrefix(header, "[") {
+		if header, _, _ := strings.Cut(strings.TrimSpace(line), "]"); strings.HasPrefix(header, "[") {
 			header = strings.Trim(header, "[ \t")
-			table = strings.Trim(header[strings.IndexAny(header, ". ")+1:], "\"'“”. \t") // the first word may be misspelt, or left out
+			table = strings.Trim(header[strings.IndexAny(header, ". ")+1:], quotesAndBlanks+".") // the first word may be misspelt, or left out
 		}
-		if isNew(table) && (table == circuit.Name || strings.HasPrefix(line, "lock") || strings.HasPrefix(canonical(line), "no-overlap")) {
+		if isNew(table) && (table == circuit.Name && table != defaultsTable || seemsToLock(line)) {
 			return true
 		}
 	}
 	broken, _ := f.source.parse(f.path, f.data, func(table string) bool { return table == circuit.Name && isNew(table) })
 	return len(broken.names) > 0
 }
+
+// seemsToLock takes a line that may not parse.
+func seemsToLock(line string) bool {
+	key, value, _ := strings.Cut(line, "=")
+	value, _, _ = strings.Cut(value, "#")
+	key, value = canonical(strings.Trim(key, quotesAndBlanks)), strings.ToLower(strings.Trim(value, quotesAndBlanks))
+	return (key == "lock" || key == "no-overlap") && !slices.Contains([]string{"", "off", "false", "[]"}, value)
+}
+
+const quotesAndBlanks = "\"'“” \t\r\n"

@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -149,7 +148,9 @@ func (b *builder) describe(n *node, cmd syntax.Command, sc scope) {
 		b.assign(cmd.Args, sc.env)
 	case *syntax.FuncDecl:
 		n.kind, n.isSure = chore, true
-	case *syntax.TestClause, *syntax.ArithmCmd, *syntax.LetClause:
+	case *syntax.LetClause:
+		n.name, n.kind, n.isInShell = "let", chore, true
+	case *syntax.TestClause, *syntax.ArithmCmd:
 		n.classify([]string{"test"})
 	case *syntax.TimeClause:
 		if n.name = "time"; cmd.Stmt != nil {
@@ -182,9 +183,7 @@ func (b *builder) call(n *node, call *syntax.CallExpr, sc scope) {
 	if len(call.Args) == 0 {
 		n.name, n.kind, n.isInShell = "an assignment", chore, true
 		n.isSure = !strings.ContainsAny(b.textOf(spanOf(call)), "$`")
-		if name := b.capturedWork(call.Assigns[len(call.Assigns)-1], sc); name != "" {
-			n.name, n.kind = name, work
-		}
+		n.captures = b.capturedWork(call.Assigns[len(call.Assigns)-1], sc)
 		b.assign(call.Assigns, sc.env)
 		return
 	}
@@ -202,7 +201,7 @@ func (b *builder) call(n *node, call *syntax.CallExpr, sc scope) {
 		b.effect(words, sc.env)
 	}
 	if n.isExit && strings.Trim(b.textOf(spanOf(call.Args[len(call.Args)-1])), `"`) == "$?" {
-		n.exitCode = ""
+		n.exitCode = "$?"
 	}
 	if sc.readsErrors && (n.name == "logger" || n.name == "systemd-cat") {
 		b.UsesSyslog = true
@@ -214,21 +213,24 @@ func (b *builder) call(n *node, call *syntax.CallExpr, sc scope) {
 	}
 }
 
-// capturedWork names the program in an assignment such as OUT=$(job 2>&1), or gives "". A line that
-// takes a program's errors too is not asking it for a value, and runs it for its own sake.
-func (b *builder) capturedWork(assign *syntax.Assign, sc scope) (name string) {
+// capturedWork names the program in an assignment such as OUT=$(job 2>&1), or gives "".
+func (b *builder) capturedWork(assign *syntax.Assign, sc scope) string {
+	if !strings.Contains(b.textOf(spanOf(assign)), "2>&1") {
+		return ""
+	}
+	aside := b.aside()
+	aside.quoted++
 	syntax.Walk(assign, func(inner syntax.Node) bool {
-		stmt, isStmt := inner.(*syntax.Stmt)
-		if isStmt && slices.ContainsFunc(stmt.Redirs, func(r *syntax.Redirect) bool { return r.Op == syntax.DplOut && literal(r.Word) == "1" }) {
-			aside := b.aside()
-			aside.quoted++
-			if n := aside.stmt(stmt, new(sc.subshell())); n.hasWork() && !n.isLock {
-				name = cmp.Or(n.name, "a command")
-			}
+		substitution, is := inner.(*syntax.CmdSubst)
+		if is {
+			aside.list(substitution.Stmts, sc.subshell())
 		}
-		return !isStmt
+		return !is
 	})
-	return name
+	if i := slices.IndexFunc(aside.steps, func(n *node) bool { return n.kind == work && !n.isTolerant && !n.isLock }); i >= 0 {
+		return aside.steps[i].name
+	}
+	return ""
 }
 
 // aside gives a builder for code whose steps and files are not to count as the line's.

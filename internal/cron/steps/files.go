@@ -116,10 +116,11 @@ func (b *builder) noteErrors(sc scope, alsoStdout bool) {
 }
 
 // noteRelayed notes where a relay sends the errors that it reads. The file of a tee matters only if
-// its stdout is discarded.
+// cb does not get the same from its stdout.
 func (b *builder) noteRelayed(words []string, sc scope) {
-	if last := words[len(words)-1]; path.Base(words[0]) == "tee" && sc.stdout.isNull() && len(words) > 1 {
-		b.noteLog(&file{path: sc.env.resolve(last), truncates: !hasOption(words, "a") && !slices.Contains(words, "--append")})
+	name := slices.IndexFunc(words[1:], func(word string) bool { return !strings.HasPrefix(word, "-") }) + 1
+	if path.Base(words[0]) == "tee" && name > 0 && sc.stdout.isNull() && !sc.stderr.isNull() {
+		b.noteLog(&file{path: sc.env.resolve(words[name]), truncates: !hasOption(words, "a") && !slices.Contains(words, "--append")})
 	}
 	b.noteLog(sc.stdout)
 }

@@ -41,6 +41,7 @@ type command struct {
 	isLock       bool   // it is a flock that does not wait for ever
 	busyCode     int    // which then exits with this
 	isRelay      bool   // it only passes on what comes through its pipe
+	captures     string // of an assignment: the program whose output and errors it takes
 	underCronic  bool
 	isRunParts   bool
 
@@ -140,6 +141,9 @@ func (l *Line) settleKinds() {
 	if last := l.root.last(); last.listsNothing {
 		last.isTolerant = false // the line is there for this exit code
 	}
+	if last := l.root.children[len(l.root.children)-1]; last.exitCode == "$?" {
+		last.exitCode = "" // after a ||, it would ask for a failure
+	}
 	l.settle(l.root, false)
 }
 
@@ -148,6 +152,10 @@ func (l *Line) settle(n *node, asked bool) {
 	for i, child := range n.children {
 		child.isFilter = child.isFilter && n.form == pipeline && i > 0
 		child.isRelay = child.isRelay && n.form == pipeline && slices.ContainsFunc(n.children[:i], (*node).hasWork)
+		// OUT=$(job 2>&1) || echo "$OUT" is a chronic made by hand, so the job is the line's work.
+		if last := child.last(); last.captures != "" && l.heedsCode(n, i) {
+			last.name, last.kind = last.captures, work
+		}
 		switch {
 		case n.form == not, n.form == branch && i%2 == 0 && i+1 < len(n.children):
 			l.settle(child, true)
@@ -162,6 +170,15 @@ func (l *Line) settle(n *node, asked bool) {
 	if test := n.last(); n.form == and && !asked && n.children[0].hasWork() && (n.children[1] == test || n.children[1].form == pipeline) {
 		test.isCheck = test.isTest()
 	}
+}
+
+// heedsCode reports whether what follows a node's ith child acts on its failure.
+func (l *Line) heedsCode(n *node, i int) bool {
+	if i+1 == len(n.children) {
+		return false
+	}
+	next := n.children[i+1]
+	return n.form == or && !next.last().isSure || n.form == sequence && l.readsCode(next.span)
 }
 
 func (c *command) isTest() bool { return c.kind == question && !c.isFilter && !c.isLock }

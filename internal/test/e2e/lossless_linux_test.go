@@ -61,7 +61,7 @@ func TestSecretsAreNeitherStoredNorSent(t *testing.T) {
 	r.Write("sub/env", "export DB_PASSWORD='hunter2 a'\n")
 	r.Write("job.sh", `printf hun >&2; echo between; sleep .1; echo "ter2b $DB_PASSWORD $*" >&2; exit ${CODE:-2}`)
 	r = r.With("API_TOKEN=hunter2b")
-	r.CB("-c", "cd sub && . ./env && sh ../job.sh --api-key hunter2c").Exits(2).Says(2, "hunter2b hunter2 a --api-key hunter2c")
+	r.CB("-c", "cd -P sub && . $PWD/env && sh ../job.sh --api-key hunter2c").Exits(2).Says(2, "hunter2b hunter2 a --api-key hunter2c")
 	r.With("CODE=0").CB("run", "--fail-on", "ter2", "--threshold", "1", "-q", "sh", "job.sh", "db://me:hunter2d@db").Exits(1)
 
 	texts := []string{r.Read("state.db")}
@@ -95,6 +95,7 @@ func TestABrokenConfigFileSwitchesNothingOff(t *testing.T) {
 
 	for table, code := range map[string]int{
 		"[circuit.'db/*']\nno-overlap = true": 125, "[db/a]": 125, "[circuit db/a]": 125, "[circuit.'db/*']": 0, "[circuit.'web/*']\nlock = 'a'": 0,
+		"[circuit.'*']\n'Lock'='a'": 125, "[circuit.'*']\nlock = 'OFF' # a\nno-overlap = false": 0,
 	} {
 		r.Write(path, good+table+"\ntimeout = 2h\n")
 		r.CB("run", "-n", "db/a", "true").Exits(code)
