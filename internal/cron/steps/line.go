@@ -143,6 +143,10 @@ func (l *Line) inspect(file *syntax.File) (mayChange bool) {
 			if _, isSimple := n.Cmd.(*syntax.CallExpr); n.Negated && !isSimple && len(n.Redirs) > 0 && l.shell.family == bash {
 				forbid("a ! before a redirected compound command")
 			}
+			// dash and ash drop the inner redirection of { (a) >f; } >g, and would keep it beside a report.
+			if block, isBlock := n.Cmd.(*syntax.Block); isBlock && len(n.Redirs) > 0 && l.shell.family != bash && holdsOnlySubshell(block) {
+				forbid("a lone subshell within redirected braces")
+			}
 		case *syntax.CoprocClause:
 			forbid("coproc")
 		case *syntax.Redirect:
@@ -165,6 +169,15 @@ func (l *Line) inspect(file *syntax.File) (mayChange bool) {
 		return true
 	})
 	return mayChange
+}
+
+func holdsOnlySubshell(block *syntax.Block) bool {
+	if len(block.Stmts) != 1 {
+		return false
+	}
+	inner, isBlock := block.Stmts[0].Cmd.(*syntax.Block)
+	_, isSubshell := block.Stmts[0].Cmd.(*syntax.Subshell)
+	return isSubshell || isBlock && holdsOnlySubshell(inner)
 }
 
 func (l *Line) inspectCall(args []*syntax.Word) {

@@ -40,20 +40,21 @@ func TestRandomLinesDoWhatTheyDoWithoutCb(t *testing.T) {
 // several tries at doing the same.
 func (h *host) compare(line string) (differences string, tries int) {
 	const mostTries = 20
-	run := func(program ...string) effects {
-		all := h.effectsOf(line, program...)
+	// The stages write side by side, and a shell or grep writes one message in several pieces.
+	inAnyOrder := func(all effects) effects {
+		sorted := effects{}
 		for name, text := range all {
-			if strings.Contains(line, " | ") { // its stages write side by side
-				all[name] = strings.Join(slices.Sorted(strings.Lines(text)), "")
-			}
+			sorted[name] = string(slices.Sorted(slices.Values([]byte(text))))
 		}
-		return all
+		return sorted
 	}
 	h.forget()
-	got := run("cb")
+	got := h.effectsOf(line, "cb")
 	for tries = 1; tries <= mostTries; tries++ {
-		if differences = got.differences(run(h.shell...)); differences == "" {
-			break
+		want := h.effectsOf(line, h.shell...)
+		differences = got.differences(want)
+		if differences == "" || strings.Contains(line, " | ") && got["exit code"] == want["exit code"] && inAnyOrder(got).differences(inAnyOrder(want)) == "" {
+			return "", tries
 		}
 	}
 	return differences, tries
@@ -140,7 +141,7 @@ func (g *generator) simple() string {
 	lock := fmt.Sprint("flock -n lock", g.files, " ")
 	wrapper := g.sometimes(3, "nice ", "A=1 ", "env B=2 ", "command ", "timeout 60 ", lock, lock, "nice "+lock, "flock -n ../taken ", "flock -n -E 0 ../taken ", lock+"-c ")
 	if g.IntN(20) == 0 {
-		return lock + "-c " + g.oneOf(`"job $HOME"`, `"$P a; code $?"`, `"$(echo broken) $@"`, `"$P"`)
+		return lock + "-c " + g.oneOf(`"job $HOME"`, `"$P a; code $?"`, `"$(echo broken) $*"`, `"$P"`)
 	}
 	return wrapper + g.oneOf("job", "job", "broken", "broken", "missing", "./app.log", "./data", "headless", "orphan", "../bin/job",
 		"crash", "quit", "files", "vars", "setting", "parent", "copies", "'code' 1", `job "a;b" \| $?`)

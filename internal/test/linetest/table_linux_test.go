@@ -212,6 +212,10 @@ func TestALineThatCbCannotFollowIsJudgedByItsExitCode(t *testing.T) {
 		{line: `set -x; broken; job`, verdict: success},
 		{line: `eval :; test -d mount && job`, verdict: "failure 1"},
 		{line: `! [[ -d data ]] >nowhere/log && job; job`, verdict: success, only: "bash"},
+		{line: `{ (job) >out; } >&2; job`, verdict: success},
+		{line: `{ { (job) >out; }; } >&2; job`, verdict: success},
+		{line: `{ { (job); } >out; } >&2; job`, verdict: success},
+		{line: `( (job) >out ) >&2; job`, verdict: success},
 		{line: `job; fi`, verdict: "failure 2"},
 	})
 }
