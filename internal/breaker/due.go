@@ -2,6 +2,7 @@ package breaker
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -13,6 +14,10 @@ func (c *Circuit) Due(runs []Run, now time.Time) (time.Time, error) {
 	}
 	if c.Hold.Active(now) {
 		return c.Schedule.next(Later(c.Hold.End(), now))
+	}
+	// What such a line starts is often a daemon, which never succeeds, and fails at every shutdown.
+	if c.Schedule.Cron == Reboot && c.Incident.Missed.IsZero() && slices.ContainsFunc(runs, func(r Run) bool { return r.InProgress() }) {
+		return time.Time{}, nil
 	}
 	from := c.lastMet(now)
 	due, err := c.Schedule.next(from)

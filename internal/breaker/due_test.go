@@ -94,6 +94,19 @@ func TestALineAtBootIsDueWhenItFails(t *testing.T) {
 	equal(t, "due after a failure before the first pass", r.due(), "03-01 04:00")
 }
 
+func TestADaemonThatIsRunningAgainAfterABootIsNotDue(t *testing.T) {
+	r := scheduled()
+	r.reschedule(atBoot)
+	r.call(143)
+	r.pass(day)
+	daemon := Run{Started: r.now, State: Running}
+	r.pass(day)
+	equal(t, "overdue while it runs", r.snapshot(daemon).Overdue(), false)
+	equal(t, "overdue if it does not", r.snapshot().Overdue(), true)
+	r.watchdog()
+	equal(t, "overdue once that has been told", r.snapshot(daemon).Overdue(), true)
+}
+
 func TestAChangeOfZone(t *testing.T) {
 	west := Timetable{Cron: nightly.Cron, Zone: "Etc/GMT+5"}
 	r := scheduled()

@@ -15,7 +15,7 @@ type Guard struct {
 
 const (
 	enoughWork  = 3
-	longWithout = 7 * 24 * time.Hour
+	longWithout = 7*24*time.Hour + 90*time.Minute // a weekly skip can come a little later, or after the end of summer time
 )
 
 func (g *Guard) noteWork() { g.Worked, g.IsSuspect = min(g.Worked+1, enoughWork), false }

@@ -46,6 +46,26 @@ func TestWhenAGuardsSkipMeetsTheSchedule(t *testing.T) {
 	}
 }
 
+func TestAWeeklySkipMayComeAnHourLate(t *testing.T) {
+	r := scheduled()
+	for _, how := range "swwwwww" {
+		r.night(how)
+	}
+	r.pass(25*time.Hour + time.Second)
+	r.guardSkip()
+	equal(t, "suspect", r.Guard.IsSuspect, false)
+}
+
+func TestANewScheduleDoesNotMakeAGuardBelievedAgain(t *testing.T) {
+	r := scheduled()
+	for _, how := range "wwws" {
+		r.night(how)
+	}
+	r.pass(2 * time.Hour)
+	r.reschedule(Timetable{Cron: "59 3 * * *", Zone: "UTC"})
+	equal(t, "overdue", r.snapshot().Overdue(), true)
+}
+
 func TestAResetMakesAGuardBelievedAgain(t *testing.T) {
 	r := scheduled()
 	for _, how := range "wwws" {

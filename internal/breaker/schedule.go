@@ -85,7 +85,7 @@ func (c *Circuit) scheduleWith(t Timetable, grace time.Duration, now time.Time) 
 	if t != s.Timetable {
 		due := c.dueSoFar(now)
 		s.Owed = time.Time{}
-		if t.IsSet() && (c.hasFailed() || t.Cron == s.Cron && t.Every == s.Every && due.Before(now) && !c.Hold.Active(now)) {
+		if t.IsSet() && (c.hasFailed() || c.Guard.IsSuspect || t.Cron == s.Cron && t.Every == s.Every && due.Before(now) && !c.Hold.Active(now)) {
 			s.owe(due)
 		}
 		if c.hasFailed() && t.IsDueOnFailure() {
@@ -168,7 +168,7 @@ func (op *RemoveSchedule) apply(ev *Event, now time.Time) {
 	}
 	c := ev.edit(now)
 	var owed time.Time
-	if c.hasFailed() && !op.Reset { // the line may come back, or have only moved
+	if (c.hasFailed() || c.Guard.IsSuspect) && !op.Reset { // the line may come back, or have only moved
 		owed = c.dueSoFar(now)
 	}
 	c.Schedule, c.Job.Crontab, c.Job.Number = Schedule{Owed: owed}, "", 0
