@@ -147,6 +147,11 @@ func (l *Line) inspect(file *syntax.File) (mayChange bool) {
 			if block, isBlock := n.Cmd.(*syntax.Block); isBlock && len(n.Redirs) > 0 && l.shell.family != bash && holdsOnlySubshell(block) {
 				forbid("a lone subshell within redirected braces")
 			}
+		case *syntax.CmdSubst:
+			// Some releases of bash refuse a compound command there, and their error quotes the whole line.
+			if len(n.Stmts) > 0 && strings.HasPrefix(l.text[min(spanOf(n.Stmts[0]).start, len(l.text)):], "time ") && l.shell.family == bash {
+				forbid("time at the start of $( )")
+			}
 		case *syntax.CoprocClause:
 			forbid("coproc")
 		case *syntax.Redirect:

@@ -131,9 +131,9 @@ func (h *host) start(line string, program ...string) *rig.Process {
 type effects map[string]string
 
 // killReport matches what bash says of a killed command, which it may quote differently under cb.
-// It quotes a compound command over several lines.
+// It quotes a compound command over several lines, and gives no state for a stage that has the last one's.
 var killReport = regexp.MustCompile(
-	`(?m)^(.*: line \d+:)? +\d+ (Killed|Terminated|Done|Exit \d+|Broken pipe).*(\n( {4,}[^ \d]|(fi|else|do|done|esac)\b).*)*$`)
+	`(?m)^(.*: line \d+:)? +\d+ (Killed|Terminated|Done|Exit \d+|Broken pipe| +\|).*(\n( {4,}[^ \d]|(fi|else|do|done|esac)\b).*)*$`)
 
 func (h *host) effectsOf(line string, program ...string) effects {
 	h.resetHome()
