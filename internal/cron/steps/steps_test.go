@@ -36,6 +36,13 @@ func TestALineThatNeedsNoReportsRunsAsItIsWritten(t *testing.T) {
 	}
 }
 
+func TestALineThatSomeBashRefusesRunsAsItIsWritten(t *testing.T) {
+	const text = "a 2>/dev/null; V=$( time { b; } ); c"
+	if l := Outline(text, shellNamed(t, "bash")); l.NeedsReports() || l.Discards() {
+		t.Errorf("it became %q", l.Script(outlets))
+	}
+}
+
 func TestWhatAnExitCodeCanHide(t *testing.T) {
 	for text, want := range map[string]string{
 		"dump | gzip": "dump", "job || mail ops": "job", "job x; cleanup": "job x", "job || exit 0": "job", "job & wait": "job", "cronic job": "cronic job",

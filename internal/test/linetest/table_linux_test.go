@@ -216,7 +216,6 @@ func TestALineThatCbCannotFollowIsJudgedByItsExitCode(t *testing.T) {
 		{line: `{ { (job) >out; }; } >&2; job`, verdict: success},
 		{line: `{ { (job); } >out; } >&2; job`, verdict: success},
 		{line: `( (job) >out ) >&2; job`, verdict: success},
-		{line: `TIMEFORMAT=took; job; V=$( time { job; } ); exit 2`, verdict: "failure 2", only: "bash"},
 		{line: `job; fi`, verdict: "failure 2"},
 	})
 }
