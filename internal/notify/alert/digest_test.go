@@ -82,8 +82,8 @@ func TestADigestGivesTheCauseOfEachKindOfTrouble(t *testing.T) {
 		"No space left / tar: giving up": {LastFailure: failure, LastError: "No space left\n\ntar: giving up\n"},
 		"it had exit code 2":             {LastFailure: failure},
 		"a run has gone on for 3h":       {Reason: "a run has gone on for 3h"},
-		"skipped: guard: a test or a condition kept its work from running": {SkipTime: then, SkipReason: breaker.SkipGuard},
-		"the timer is stopped, or has no next start":                       {Job: breaker.Job{Kind: breaker.Timer}},
+		"skipped: guard: a test or a condition kept its work from running":                 {SkipTime: then, SkipReason: breaker.SkipGuard},
+		"the timer is stopped or has no next start, or its service waits for another unit": {Job: breaker.Job{Kind: breaker.Timer}},
 		"it failed in a step: job had exit code 127, which a shell gives for a program that it cannot find": {
 			LastFailure: breaker.FailedRun{Time: then, ExitCode: 127, Reason: breaker.FailedStep, Step: "job"},
 		},
