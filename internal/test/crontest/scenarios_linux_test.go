@@ -66,7 +66,7 @@ func linesDoWhatTheyDid(t *testing.T, d daemon) {
 	if !slices.Equal(got, want) {
 		t.Errorf("the mail is\n%.200q\nwant\n%.200q", got, want)
 	}
-	if len(own) != 2 || !strings.Contains(own[0]+own[1], "opened") || !strings.Contains(own[0]+own[1], "recovered") {
+	if len(own) != 2 || !strings.Contains(own[0]+own[1], ": failing (3 failures in a row)") || !strings.Contains(own[0]+own[1], "recovered") {
 		t.Errorf("cb's own lines are %q", own)
 	}
 
@@ -132,8 +132,9 @@ func theBackupLineRetries(t *testing.T, d daemon, u user) {
 	ticks.sleepPast(tickCount)
 	rig.Equal(t, "attempts", h.Read("attempts"), strings.Repeat(attempt, 3*tickCount))
 	rig.Equal(t, "totals", h.Circuits("backup")[0].Totals, rig.Totals{Successes: 1, Failures: 3, Opens: 1})
-	rig.AlertHas(t, fmt.Sprint(h.letters()), "disk is away", "opened")
-	rig.AlertHas(t, h.CB("status", "backup").Exits(0).Printed.String(), "open", "disk is away")
+	rig.AlertHas(t, fmt.Sprint(h.letters()), "disk is away", "backup: failing (3 failures in a row)")
+	rig.AlertHas(t, h.CB("status", "backup").Exits(0).Printed.String(), "failing", "disk is away")
+	rig.Equal(t, "its state", h.Circuits("backup")[0].State, "open")
 	h.CB("status", "--check").Exits(1)
 	h.CB("reset", "backup").Exits(0)
 	rig.Equal(t, "the state after a reset", h.Circuits("backup")[0].State, "closed")
@@ -175,13 +176,14 @@ func aLineThatStopsIsReported(t *testing.T) {
 	after(1)
 	fetched := h.Read("fetches")
 	setMode(0o664)
-	after(2) // the watchdog came within the grace
-	after(3, "overdue")
+	const ignored = "cron ignores this file"
+	after(2, ignored) // the watchdog came within the job's grace
+	after(3, ignored, "overdue")
 	h.CB("status", "--check").Exits(1)
 	setMode(0o644)
-	after(4, "overdue", "recovered")
+	after(4, ignored, "overdue", "recovered")
 	h.CB("status", "--check").Exits(0)
 	rig.Equal(t, "fetches", h.Read("fetches"), fetched+"fetched\n")
-	rig.Equal(t, "letters", len(h.letters()), 2)
-	rig.AlertHas(t, fmt.Sprint(h.letters()), "feed: overdue", "feed: recovered")
+	rig.Equal(t, "letters", len(h.letters()), 3)
+	rig.AlertHas(t, fmt.Sprint(h.letters()), ignored, "feed: overdue", "feed: recovered")
 }
