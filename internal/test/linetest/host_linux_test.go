@@ -45,6 +45,8 @@ var stubs = map[string]string{
 
 	"systemctl":   `[ "$2" = up ] || exit 3`,
 	"on_ac_power": `exit 255`,
+	"pkill":       `exit $1`,
+	"killall":     `exit $1`,
 }
 
 // fixtures are the files of the folder that a line starts in.
