@@ -29,7 +29,12 @@ func (p *timerPass) update(t watched) error {
 		if i+1 < len(runs) {
 			next = runs[i+1].Began
 		}
-		if err := p.record(t, &runs[i], next, len(runs)-i <= store.OutputLimit); err != nil {
+		result, err := t.judge(&runs[i], next)
+		if err != nil { // this run and the later ones are left to a pass that can read it
+			p.unread = err
+			return nil
+		}
+		if err := p.record(t, &runs[i], result, next, len(runs)-i <= store.OutputLimit); err != nil {
 			return err
 		}
 	}
@@ -76,15 +81,15 @@ func (p *timerPass) timerCaller(settings *config.Settings) breaker.Caller {
 	return by
 }
 
-// judge reads a success's output too, if fail-on forbids any.
-func (p *timerPass) judge(t watched, r *timers.Run, next time.Time) breaker.Judged {
+// judge reads a success's output too, if fail-on forbids any. An error is the journal's.
+func (t watched) judge(r *timers.Run, next time.Time) (breaker.Judged, error) {
 	result, rules := r.Judge(&t.settings.Judge), match.NewRules(t.settings.FailOn, false)
 	if rules == nil || result.Outcome != breaker.Success {
-		return result
+		return result, nil
 	}
 	text, err := t.Service.Printed(r, next)
 	if err != nil {
-		p.warn(err)
+		return breaker.Judged{}, err
 	}
 	search := rules.Search()
 	stream := search.Stream(false)
@@ -97,14 +102,14 @@ func (p *timerPass) judge(t watched, r *timers.Run, next time.Time) breaker.Judg
 	if !t.settings.Private {
 		result.Details.Match = line
 	}
-	return result
+	return result, nil
 }
 
 // record stores one run. Its output takes a process to read, so that is done only if the store
 // will keep it or an alert will quote it.
-func (p *timerPass) record(t watched, r *timers.Run, next time.Time, isAmongLast bool) error {
+func (p *timerPass) record(t watched, r *timers.Run, judged breaker.Judged, next time.Time, isAmongLast bool) error {
 	op := p.timerOp(t, r.Progress)
-	op.Result, op.Ended, op.IsTry = p.judge(t, r, next), r.Ended, p.try.made(t.Unit, r)
+	op.Result, op.Ended, op.IsTry = judged, r.Ended, p.try.made(t.Unit, r)
 	change, result := store.Change{Op: op}, &op.Result
 	hasFailed := result.Outcome == breaker.Failure
 	if hasFailed {

@@ -177,6 +177,20 @@ func TestAJournalThatCannotBeReadIsTrouble(t *testing.T) {
 	h.historyIs("job", "success, success")
 }
 
+func TestARunWhoseOutputCannotBeSearchedIsNoSuccess(t *testing.T) {
+	h := newHost(t, "[circuit.'timer/*']\nfail-on = '^ERROR'")
+	h.timer("job", "ExecStart=sh -c 'echo ERROR; sleep .1'")
+	h.passTells()
+	h.run("job")
+	h.Write("/usr/local/bin/journalctl", `#!/bin/sh
+case "$*" in *--until*) echo 'Failed to get data: Bad message' >&2; exit 1;; esac
+exec /usr/bin/journalctl "$@"`, 0o755)
+	rig.AlertHas(t, h.passTells("trouble")[0].Text, "journal", "Bad message")
+	h.Stdout("rm /usr/local/bin/journalctl")
+	h.passTells()
+	h.historyIs("job", "failure output")
+}
+
 func TestAQuietPassOverManyTimersCostsLittle(t *testing.T) {
 	h := newHost(t, "")
 	h.Write("/etc/systemd/system/many@.service", "[Service]\nType=oneshot\nExecStart=true\n", 0o644)
