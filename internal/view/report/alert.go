@@ -95,7 +95,7 @@ func CircuitOf(name string, a *breaker.Alert) string {
 }
 
 func alertWords(a *breaker.Alert) (what string, details []string, output string) {
-	since := fmt.Sprintf("Since %s, with %s.", human.Clock(a.Since), human.Plural(a.Skipped, "skip"))
+	since := fmt.Sprintf("Since %s%s.", human.Clock(a.Since), skipsIfAny(", with ", a.Skipped))
 	switch {
 	case a.Event == breaker.EventTest:
 		return "test alert", []string{"Nothing has happened. Alerts about this job arrive here."}, ""
@@ -137,7 +137,7 @@ func alertEnd(a *breaker.Alert) string {
 	if !a.Due.IsZero() {
 		return fmt.Sprintf("It had been due since %s, which is %s earlier.", human.Clock(a.Due), human.Length(a.Time.Sub(a.Due)))
 	}
-	return fmt.Sprintf("The outage (%s) lasted %s, with %s.", a.Reason, human.Length(a.Time.Sub(a.Since)), human.Plural(a.Skipped, "skip"))
+	return fmt.Sprintf("The outage (%s) lasted %s%s.", a.Reason, human.Length(a.Time.Sub(a.Since)), skipsIfAny(", with ", a.Skipped))
 }
 
 // alertWhy gives the failures in a row, and the rule that opened the circuit if that says more.

@@ -21,3 +21,18 @@ func TestAnAlertSaysWhatIsSoOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestARecoveryCountsSkipsOnlyIfThereWereAny(t *testing.T) {
+	for skips, want := range map[int]string{0: "lasted 1h.", 2: "lasted 1h, with 2 skips."} {
+		a := breaker.Alert{Event: breaker.EventRecovered}
+		a.Since, a.Time, a.Skipped = time.Unix(1e9, 0), time.Unix(1e9, 0).Add(time.Hour), skips
+		if text := report.Alert("job", &a).String(); !strings.Contains(text, want) {
+			t.Errorf("want %q in:\n%s", want, text)
+		}
+	}
+	ev := breaker.Event{}
+	ev.Ended.Since, ev.Time = time.Unix(1e9, 0), time.Unix(1e9, 0).Add(time.Hour)
+	if got, want := report.Recovered(&ev), "recovered after 1h"; got != want {
+		t.Errorf("cb's line is %q, want %q", got, want)
+	}
+}

@@ -60,7 +60,15 @@ func Recovered(ev *breaker.Event) string {
 	if !ev.Ended.Active() {
 		return "recovered: it had been due since " + human.Moment(ev.Overdue, ev.Now)
 	}
-	return fmt.Sprintf("recovered after %s and %s", human.Length(ev.Time.Sub(ev.Ended.Since)), human.Plural(ev.EndedSkips, "skip"))
+	return "recovered after " + human.Length(ev.Time.Sub(ev.Ended.Since)) + skipsIfAny(" and ", ev.EndedSkips)
+}
+
+// skipsIfAny gives "" for none, since most jobs are never skipped.
+func skipsIfAny(joint string, count int) string {
+	if count == 0 {
+		return ""
+	}
+	return joint + human.Plural(count, "skip")
 }
 
 // Opened tells of the start of an outage, and what comes next.
